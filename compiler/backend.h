@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* From a graph of loop nests to a model file. */
+#ifndef BACKEND_H
+#define BACKEND_H
+
+#include "ir/ir.h"
+
+/* Zero means M1's value, or the default. */
+struct backend_options {
+	unsigned int nr_cores;
+	unsigned int scratchpad_size;
+	unsigned int bandwidth;
+	bool bf16; /* keep float32 weights and activations in bfloat16 */
+	const char *skip; /* optimising passes to leave out, with commas between, or "all" */
+
+	/* Gets the graph as text, as it arrives ("lower") and after each pass. */
+	void (*print)(void *opaque, const char *pass, const char *text);
+	void *opaque;
+};
+
+/* Runs the passes and writes the .mun file to an empty, seekable fd. Fails by ir_fail(). */
+void backend_compile(struct ir_graph *graph, const struct backend_options *options, int fd);
+
+/* The name of the i-th pass that `skip` accepts, or NULL past the last. */
+const char *backend_optional_pass(unsigned int i);
+
+#endif

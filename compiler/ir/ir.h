@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The intermediate representation: a list of loop nests over buffers.
+ *
+ * A node is one of the kernels in muntin_cmd.h, with the same roles, operands and
+ * program. It reads and writes strided views of buffers, in program order, as eager
+ * PyTorch does. So a view is no node at all, and a write through a view is a node
+ * whose result is that view. A node reads all its operands before it writes,
+ * however they overlap.
+ *
+ * The graph's arena owns everything here. Errors, running out of memory included,
+ * unwind to the nearest ir_try().
+ */
+#ifndef IR_H
+#define IR_H
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "muntin_model.h"
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* More than a descriptor holds: neighbouring dimensions merge, and the rest are unrolled. */
+#define IR_MAX_DIMS 20
+#define IR_MAX_ELEMENTS INT32_MAX /* of a buffer, so that every stride fits a descriptor */
+
+enum ir_storage {
+	IR_TEMPORARY,
+	IR_WEIGHT,
+	IR_STATE,
+	IR_INPUT,
+	IR_OUTPUT,
+};
+
+struct ir_use;
+
+struct ir_buffer {
+	struct ir_buffer *next;
+	unsigned int id;
+	enum ir_storage storage;
+	enum muntin_dtype dtype;
+	int64_t count; /* elements */
+	const char *name; /* may be NULL */
+	const void *data; /* of a weight or a state; must outlive the graph */
+
+	/* Derived by ir_index_uses(). */
+	struct ir_use *uses;
+	unsigned int nr_writes, nr_reads;
+
+	bool folded; /* depends on no input, so the setup job computes it */
+};
+
+/* A view. With no buffer, an element's value is its own position (MUNTIN_SPACE_POSITION). */
+struct ir_tensor {
+	struct ir_buffer *buffer;
+	enum muntin_dtype dtype; /* may reinterpret the buffer; offset and strides count this type */
+	int rank;
+	int64_t offset;
+	int64_t size[IR_MAX_DIMS];
+	int64_t stride[IR_MAX_DIMS];
+};
+
+/* Where a node came from. Any string may be NULL. */
+struct ir_origin {
+	const char *op; /* "aten.linear.default" */
+	const char *module; /* "encoder.layers.0.mlp" */
+	const char *source; /* "model.py:12" */
+};
+
+struct ir_operand {
+	struct ir_buffer *buffer;
+	enum muntin_dtype dtype;
+	int64_t offset; /* elements */
+};
+
+struct ir_dim {
+	int64_t size;
+	enum muntin_role role;
+	int64_t shift; /* IR_ROLL reads operand 1 at (position + shift) % size; 0 <= shift < size */
+	int64_t stride[MUNTIN_MAX_OPERANDS];
+};
+
+/* A kind beyond the device's: a copy over PARALLEL dimensions, some of which have a shift. */
+#define IR_ROLL MUNTIN_NR_CMD_KINDS
+
+struct ir_node {
+	struct ir_node *prev, *next;
+	struct ir_origin origin;
+	const char *note; /* for muntin_layer.note */
+	unsigned int order; /* derived by ir_index_uses(): grows along the list */
+
+	unsigned int kind; /* an enum muntin_cmd_kind from MUNTIN_CMD_MAP on, or IR_ROLL */
+	unsigned int mode;
+	unsigned int flags;
+	enum muntin_dtype compute;
+	double epsilon;
+	struct muntin_window_axis axes[MUNTIN_WINDOW_AXES];
+
+	int nr_operands, nr_dims, nr_insns;
+	struct ir_operand operands[MUNTIN_MAX_OPERANDS];
+	struct ir_dim dims[IR_MAX_DIMS];
+	struct muntin_insn insns[MUNTIN_MAX_INSNS];
+};
+
+/* A tensor that the model's caller sees. It is all of its buffer, dense and row-major. */
+struct ir_port {
+	struct ir_port *next;
+	const char *name;
+	struct ir_tensor tensor;
+	struct ir_buffer *count; /* an output's real size on dimension 0, one S64, or NULL */
+};
+
+struct ir_block;
+
+struct ir_graph {
+	struct ir_node *first, *last;
+	struct ir_buffer *buffers;
+	unsigned int nr_buffers;
+	struct ir_port *ports, *last_port;
+	const char *signature; /* for MUNTIN_SECTION_SIGNATURE, or NULL */
+
+	struct ir_origin origin; /* given to the nodes added from now on */
+
+	struct ir_block *arena;
+	jmp_buf *handler;
+	char error[1024];
+};
+
+#define ir_for_each_node(node, graph) \
+	for (struct ir_node *node = (graph)->first; node; node = node->next)
+
+/* Returns NULL when there is no memory. */
+struct ir_graph *ir_graph_create(void);
+void ir_graph_destroy(struct ir_graph *graph);
+
+/* Runs work(graph, argument). Returns false, with graph->error set, if it fails. Nests. */
+bool ir_try(struct ir_graph *graph, void (*work)(struct ir_graph *, void *), void *argument);
+_Noreturn void ir_fail(struct ir_graph *graph, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* Zeroed memory, and text, that last as long as the graph. */
+void *ir_alloc(struct ir_graph *graph, size_t count, size_t size);
+char *ir_format(struct ir_graph *graph, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* A temporary. It holds anything until a node writes it. */
+struct ir_buffer *ir_add_buffer(struct ir_graph *graph, enum muntin_dtype dtype, int64_t count);
+
+/* Constants. No node may write them. */
+struct ir_buffer *ir_add_weight(struct ir_graph *graph, const char *name, enum muntin_dtype dtype,
+				int64_t count, const void *data);
+
+/* These return a dense row-major view of a new buffer. Nodes may write inputs and state. */
+struct ir_tensor ir_add_temporary(struct ir_graph *graph, enum muntin_dtype dtype, int rank,
+				  const int64_t *size);
+struct ir_tensor ir_add_input(struct ir_graph *graph, const char *name, enum muntin_dtype dtype,
+			      int rank, const int64_t *size);
+struct ir_tensor ir_add_state(struct ir_graph *graph, const char *name, enum muntin_dtype dtype,
+			      int rank, const int64_t *size, const void *data);
+
+/* Returns what `value` holds at this point. `count` is NULL, or the rows of it that are real. */
+void ir_add_output(struct ir_graph *graph, const char *name, const struct ir_tensor *value,
+		   const struct ir_tensor *count);
+
+/*
+ * Appends a node. Add its dimensions, then its operands, then its program. One with
+ * an empty PARALLEL, M or V dimension, or a matmul with an empty N, is dropped later.
+ * No other dimension may be empty.
+ */
+struct ir_node *ir_add_node(struct ir_graph *graph, unsigned int kind);
+
+/* Returns the dimension's number. */
+int ir_add_dim(struct ir_graph *graph, struct ir_node *node, enum muntin_role role, int64_t size);
+
+/*
+ * Returns the operand's number. The view's axis i goes with the node's dimension dims[i],
+ * or with dimension i if dims is NULL. It has that dimension's size, or size 1 to broadcast.
+ */
+int ir_add_operand(struct ir_graph *graph, struct ir_node *node, const struct ir_tensor *view,
+		   const int *dims);
+
+/* Returns the source that names the instruction's result. */
+int ir_add_insn(struct ir_graph *graph, struct ir_node *node, struct muntin_insn insn);
+
+/* Appends dst = src, converting. src has dst's rank and may broadcast. */
+struct ir_node *ir_add_copy(struct ir_graph *graph, const struct ir_tensor *dst,
+			    const struct ir_tensor *src);
+
+int64_t ir_tensor_count(const struct ir_tensor *view);
+
+/* Fails unless every node keeps the rules of muntin_cmd.h and stays inside its buffers. */
+void ir_verify(struct ir_graph *graph);
+
+/* The graph as text, in the arena. */
+const char *ir_print(struct ir_graph *graph);
+
+#endif

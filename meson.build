@@ -1,0 +1,49 @@
+project(
+  'muntin',
+  'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+# Contraction would make results depend on the host's instruction set.
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-ffp-contract=off',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-Wno-unused-parameter',
+  language: 'c',
+)
+
+uapi_dep = declare_dependency(include_directories: include_directories('uapi'))
+math_dep = cc.find_library('m')
+threads_dep = dependency('threads')
+xxhash_dep = dependency('libxxhash')
+
+subdir('firmware')
+subdir('qemu/device')
+subdir('qemu/server')
+subdir('qemu/guest')
+subdir('libaccel')
+subdir('compiler')
+subdir('tools')
+subdir('python')
+
+if get_option('tests')
+  cmocka_dep = dependency('cmocka')
+  foreach suite : [
+    'device',
+    'server',
+    'firmware',
+    'libaccel',
+    'frontend',
+    'passes',
+    'cli',
+    'guest',
+  ]
+    subdir('tests' / suite)
+  endforeach
+endif

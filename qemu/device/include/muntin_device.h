@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The M1 device model, as a library: two BARs, a bus for DMA, and interrupts.
+ * PCI configuration space and MSI-X belong to whoever attaches it to a machine.
+ *
+ * The device works on threads of its own, and uses no CPU while it is idle. Any
+ * thread may call these functions. Those that can fail return a negative errno.
+ */
+#ifndef MUNTIN_DEVICE_H
+#define MUNTIN_DEVICE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct muntin_device;
+
+/* Zero means M1's value, or the default. */
+struct muntin_device_config {
+	unsigned int nr_cores;
+	unsigned int scratchpad_size; /* bytes a core */
+	unsigned int bandwidth; /* bytes a cycle */
+	unsigned int nr_threads; /* by default the host's processors, capped by MUNTIN_THREADS */
+	bool check_races;
+
+	/* Gets an enum muntin_irq, on any thread. It must not call into the device. */
+	void (*interrupt)(void *opaque, unsigned int irq);
+	void *opaque;
+};
+
+/* Returns NULL with the cause in `error`. The device starts with its cores in reset. */
+struct muntin_device *muntin_device_create(const struct muntin_device_config *config, char *error,
+					   size_t error_size);
+void muntin_device_destroy(struct muntin_device *device);
+
+/* Loses all state but the bus mappings, firmware memory included. DMA has stopped on return. */
+void muntin_device_reset(struct muntin_device *device);
+
+/* Accesses MUNTIN_BAR_REGS or MUNTIN_BAR_FIRMWARE. */
+int muntin_device_read(struct muntin_device *device, unsigned int bar, uint64_t offset, void *data,
+		       size_t size);
+int muntin_device_write(struct muntin_device *device, unsigned int bar, uint64_t offset,
+			const void *data, size_t size);
+
+/* Makes `memory` answer a range of bus addresses. Ranges are whole pages and do not overlap. */
+int muntin_device_map(struct muntin_device *device, uint64_t bus_address, uint64_t size,
+		      void *memory, bool writable);
+
+/* Removes the mappings inside a range. The device no longer touches their memory on return. */
+int muntin_device_unmap(struct muntin_device *device, uint64_t bus_address, uint64_t size);
+
+#endif
