@@ -1,0 +1,3 @@
+# SPDX-License-Identifier: MIT
+
+shapes_sources = files()
