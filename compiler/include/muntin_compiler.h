@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The compiler: from a PyTorch graph to a .mun file.
+ *
+ * Create a compiler, give it one graph, set any options, and compile. It may
+ * compile again after the options, shapes or weights have changed. A compiler is
+ * for one thread at a time, and separate ones share nothing.
+ *
+ * A function that returns int gives 0, or one of these, with a message in
+ * muntin_compiler_error():
+ *   -ENOTSUP  the graph is sound, but has operators or types that the device lacks
+ *   -EINVAL   anything else
+ * Strings and arrays are copied, unless a function says otherwise.
+ */
+#ifndef MUNTIN_COMPILER_H
+#define MUNTIN_COMPILER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+struct muntin_compiler;
+
+/* Returns NULL when there is no memory. */
+struct muntin_compiler *muntin_compiler_create(void);
+void muntin_compiler_destroy(struct muntin_compiler *compiler);
+
+/* The last failure's cause, in one or more lines with no final newline. Lasts until the next call. */
+const char *muntin_compiler_error(const struct muntin_compiler *compiler);
+
+/* Takes the graph and the weights of a torch.export.save file, which stays mapped. */
+int muntin_compiler_open(struct muntin_compiler *compiler, const char *path);
+
+/*
+ * Takes a graph as JSON, in the schema of torch._export.serde: an ExportedProgram, or
+ * a bare Graph. Each input of a bare graph is the model's input, unless it is bound.
+ */
+int muntin_compiler_parse(struct muntin_compiler *compiler, const char *json, size_t size);
+
+/*
+ * Makes the graph's input `name` a weight, or state that stays on the device if the graph
+ * writes it. Its type is the one that the graph states. `data` is its first element, and
+ * must last until the compiler is destroyed or the name is bound again. Strides count
+ * elements.
+ */
+int muntin_compiler_bind(struct muntin_compiler *compiler, const char *name, const void *data,
+			 unsigned int rank, const int64_t *size, const int64_t *stride);
+
+/*
+ * The sizes to compile a tensor input for, and the value of an integer input. A symbol
+ * that none of these settles keeps the value that it had when the graph was traced.
+ */
+int muntin_compiler_set_shape(struct muntin_compiler *compiler, const char *name, unsigned int rank,
+			      const int64_t *size);
+int muntin_compiler_set_integer(struct muntin_compiler *compiler, const char *name, int64_t value);
+
+/* "fp32", which keeps the model's own types and is the default, or "bf16". */
+int muntin_compiler_set_precision(struct muntin_compiler *compiler, const char *precision);
+
+/* The machine to plan for: cores, scratchpad bytes a core, bytes a cycle. Zero means M1's. */
+int muntin_compiler_set_hardware(struct muntin_compiler *compiler, unsigned int nr_cores,
+				 unsigned int scratchpad_size, unsigned int bandwidth);
+
+/* Optimising passes to leave out, with commas between, or "all", or "". */
+int muntin_compiler_skip_passes(struct muntin_compiler *compiler, const char *passes);
+
+/* `print` gets the IR as text after lowering ("lower") and after each pass. NULL ends that. */
+int muntin_compiler_print_ir(struct muntin_compiler *compiler,
+			     void (*print)(void *opaque, const char *pass, const char *text),
+			     void *opaque);
+
+/* Writes the .mun file to `fd`, which is empty and seekable. After a failure, discard it. */
+int muntin_compiler_compile(struct muntin_compiler *compiler, int fd);
+
+/* The inputs with their symbols and constraints, as lines of text that last until the next call. */
+int muntin_compiler_describe_shapes(struct muntin_compiler *compiler, const char **text);
+
+/* The i-th pass that may be skipped, or NULL past the last. */
+const char *muntin_compiler_pass(unsigned int i);
+
+/*
+ * Whether the compiler lowers an operator itself. The name has its overload, as in
+ * "aten.add.Tensor", "aten.relu_.default" and "_operator.mul".
+ */
+int muntin_compiler_lowers(const char *name);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
