@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: MIT */
+/* The `muntin` command: finds the subcommand in one table and runs it. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "cli.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+#ifdef HAVE_VM
+	{ "vm", command_vm, "run a command in a QEMU guest that has the device and its driver" },
+	{ "serve", command_serve, "offer the device to your own QEMU, over vfio-user" },
+#endif
+	{ NULL, NULL, NULL },
+};
+
+static void print_help(FILE *stream)
+{
+	fputs("Usage: muntin COMMAND [ARGUMENT]...\n"
+	      "Compile PyTorch models for the Muntin accelerator, and run them.\n\n",
+	      stream);
+	for (const struct command *command = commands; command->name; command++)
+		fprintf(stream, "  %-9s %s\n", command->name, command->summary);
+	fputs("\n'muntin COMMAND --help' says more, and 'muntin --version' gives the version.\n\n"
+	      "Example:\n"
+	      "  muntin compile model.pt2 -o model.mun\n"
+	      "  muntin vm -- muntin run model.mun input.npy -o results\n",
+	      stream);
+}
+
+static int dispatch(int argc, char **argv)
+{
+	static char title[32] = "muntin";
+
+	program_invocation_name = title;
+	if (argc < 2) {
+		print_help(stderr);
+		return CLI_USAGE;
+	}
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
+		print_help(stdout);
+		return CLI_OK;
+	}
+	if (!strcmp(argv[1], "--version")) {
+		puts("muntin " MUNTIN_VERSION);
+		return CLI_OK;
+	}
+	for (const struct command *command = commands; command->name; command++) {
+		if (strcmp(argv[1], command->name) != 0)
+			continue;
+		snprintf(title, sizeof(title), "muntin %s", command->name);
+		argv[1] = title;
+		return command->run(argc - 1, argv + 1);
+	}
+	return cli_usage("there is no command '%s'", argv[1]);
+}
+
+int main(int argc, char **argv)
+{
+	int status = dispatch(argc, argv);
+
+	cli_progress_end();
+	if ((fflush(stdout) || ferror(stdout)) && status == CLI_OK)
+		return cli_fail("cannot write to standard output: %m");
+	return status;
+}
