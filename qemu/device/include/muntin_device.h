@@ -22,6 +22,8 @@ struct muntin_device_config {
 	unsigned int bandwidth; /* bytes a cycle */
 	unsigned int nr_threads; /* by default the host's processors, capped by MUNTIN_THREADS */
 	bool check_races;
+	const char *faults; /* to inject, in the words of docs/hardware.md: "hang:job=3,lost-irq" */
+	unsigned int gdb_port; /* on 127.0.0.1. No core runs until a debugger has connected */
 
 	/* Gets an enum muntin_irq, on any thread. It must not call into the device. */
 	void (*interrupt)(void *opaque, unsigned int irq);
@@ -35,6 +37,10 @@ void muntin_device_destroy(struct muntin_device *device);
 
 /* Loses all state but the bus mappings, firmware memory included. DMA has stopped on return. */
 void muntin_device_reset(struct muntin_device *device);
+
+/* Arms more faults, counting jobs and boots from now. Bad text arms none and fills `error`. */
+int muntin_device_inject(struct muntin_device *device, const char *faults, char *error,
+			 size_t error_size);
 
 /* Accesses MUNTIN_BAR_REGS or MUNTIN_BAR_FIRMWARE. */
 int muntin_device_read(struct muntin_device *device, unsigned int bar, uint64_t offset, void *data,
