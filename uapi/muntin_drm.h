@@ -103,6 +103,7 @@ struct drm_muntin_sync {
 #define DRM_MUNTIN_MAX_BUFFERS 4096 /* a job */
 #define DRM_MUNTIN_MAX_SYNCS 256 /* a job */
 #define DRM_MUNTIN_MAX_PENDING 256 /* jobs a queue; submitting another sleeps */
+#define DRM_MUNTIN_MAX_BUDGET (1ULL << 40) /* cycles a job, so that every fence signals */
 
 /* A queue's jobs run in order. */
 struct drm_muntin_submit {
