@@ -1,0 +1,26 @@
+# SPDX-License-Identifier: MIT
+"""Runs PyTorch models on the Muntin accelerator. docs/pytorch.md is the manual.
+
+torch.compile(model, backend="muntin") needs no import. The rest is here.
+"""
+
+from .comparing import Comparison, Layer, compare
+from .errors import CompileError, DeviceError, Error
+from .exporting import compile, export
+from .model import Model, load
+from .profiling import Profile, profile
+
+__all__ = [
+    "Comparison",
+    "CompileError",
+    "DeviceError",
+    "Error",
+    "Layer",
+    "Model",
+    "Profile",
+    "compare",
+    "compile",
+    "export",
+    "load",
+    "profile",
+]

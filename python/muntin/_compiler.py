@@ -1,0 +1,84 @@
+# SPDX-License-Identifier: MIT
+"""The C compiler of muntin_compiler.h, through ctypes."""
+
+import contextlib
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping
+from ctypes import c_char_p, c_int, c_int64, c_size_t, c_uint, c_void_p
+
+import torch
+
+from ._native import open_library
+from .errors import CompileError
+from .options import Options
+
+_PREFIX = "muntin_compiler_"
+_library = open_library(
+    "libmuntin-compiler",
+    _PREFIX,
+    {
+        "create": (c_void_p,),
+        "destroy": (None, c_void_p),
+        "error": (c_char_p, c_void_p),
+        "open": (c_int, c_void_p, c_char_p),
+        "parse": (c_int, c_void_p, c_char_p, c_size_t),
+        "bind": (c_int, c_void_p, c_char_p, c_void_p, c_uint, c_void_p, c_void_p),
+        "set_precision": (c_int, c_void_p, c_char_p),
+        "skip_passes": (c_int, c_void_p, c_char_p),
+        "compile": (c_int, c_void_p, c_int),
+        "pass": (c_char_p, c_uint),
+        "lowers": (c_int, c_char_p),
+    },
+)
+
+
+@functools.cache
+def lowers(operator: object) -> bool:
+    """Whether the compiler takes this overload as it is."""
+    return bool(_library.muntin_compiler_lowers(str(operator).encode()))
+
+
+def optional_passes() -> list[str]:
+    """The names that the `skip_passes` option accepts."""
+    names = map(_library.muntin_compiler_pass, itertools.count())
+    return [name.decode() for name in itertools.takewhile(bool, names)]
+
+
+@contextlib.contextmanager
+def _compiling(options: Options, fd: int) -> Iterator[Callable[..., None]]:
+    """Yields a way to call a new compiler by function name, and then compiles to `fd`."""
+    compiler = _library.muntin_compiler_create()
+    if not compiler:
+        raise MemoryError
+
+    def call(function: str, *arguments: object) -> None:
+        if getattr(_library, _PREFIX + function)(compiler, *arguments):
+            raise CompileError(_library.muntin_compiler_error(compiler).decode(errors="replace"))
+
+    try:
+        yield call
+        call("set_precision", options.precision.encode())
+        call("skip_passes", options.skip_passes.encode())
+        call("compile", fd)
+    finally:
+        _library.muntin_compiler_destroy(compiler)
+
+
+def compile_file(path: str, options: Options, fd: int) -> None:
+    """Compile a .pt2 file, and write the .mun file to `fd`."""
+    with _compiling(options, fd) as call:
+        call("open", os.fsencode(path))
+
+
+def compile_graph(
+    graph: bytes, weights: Mapping[str, torch.Tensor], options: Options, fd: int
+) -> None:
+    """The same for a bare graph in JSON. `weights` are keyed by the names of its inputs."""
+    with _compiling(options, fd) as call:
+        call("parse", graph, len(graph))
+        for name, weight in weights.items():
+            vector = c_int64 * weight.dim()
+            geometry = weight.dim(), vector(*weight.shape), vector(*weight.stride())
+            call("bind", name.encode(), weight.data_ptr(), *geometry)

@@ -1,0 +1,60 @@
+# SPDX-License-Identifier: MIT
+"""Graphs in the JSON schema of .pt2 files, through PyTorch's own serialiser."""
+
+import json
+from collections.abc import Mapping
+
+import torch
+from torch import fx
+from torch._export.serde import serialize
+from torch.export import ExportedProgram, ModuleCallEntry, ModuleCallSignature
+from torch.export import graph_signature as specs
+from torch.utils import _pytree as pytree
+
+
+def graph_json(module: fx.GraphModule) -> bytes:
+    serialiser = serialize.GraphModuleSerializer(None, [])  # type: ignore[arg-type]
+    graph = serialize._dataclass_to_dict(serialiser.serialize_graph(module))
+    return json.dumps(graph, cls=serialize.EnumEncoder).encode()
+
+
+def _argument(value: object) -> specs.ArgumentSpec:
+    if not isinstance(value, fx.Node):
+        return specs.ConstantArgument("", value)  # type: ignore[arg-type]
+    kinds = {
+        torch.SymInt: specs.SymIntArgument,
+        torch.SymFloat: specs.SymFloatArgument,
+        torch.SymBool: specs.SymBoolArgument,
+    }
+    return kinds.get(type(value.meta["val"]), specs.TensorArgument)(value.name)  # type: ignore[return-value]
+
+
+def as_program(module: fx.GraphModule, weights: Mapping[str, torch.Tensor]) -> ExportedProgram:
+    """A flat graph as a program that can be saved. Inputs named in `weights` become constants."""
+    graph = fx.Graph()
+    copies: dict[fx.Node, fx.Node] = {}
+    placeholders = module.graph.find_nodes(op="placeholder")
+    for node in sorted(placeholders, key=lambda node: node.name not in weights):
+        copies[node] = graph.node_copy(node)
+    results = graph.graph_copy(module.graph, copies)
+    assert isinstance(results, tuple)
+    graph.output(results)
+
+    inputs = [
+        specs.InputSpec(specs.InputKind.CONSTANT_TENSOR, _argument(node), node.name)
+        if node.name in weights
+        else specs.InputSpec(specs.InputKind.USER_INPUT, _argument(node), None)
+        for node in graph.find_nodes(op="placeholder")
+    ]
+    outputs = [specs.OutputSpec(specs.OutputKind.USER_OUTPUT, _argument(r), None) for r in results]
+    in_spec = pytree.tree_structure(((0,) * (len(inputs) - len(weights)), {}))
+    call = ModuleCallSignature([], [], in_spec, pytree.tree_structure((0,) * len(outputs)))
+    return ExportedProgram(
+        root=torch.nn.Module(),
+        graph=graph,
+        graph_signature=specs.ExportGraphSignature(inputs, outputs),
+        state_dict={},
+        range_constraints={},
+        module_call_graph=[ModuleCallEntry("", call)],
+        constants={name: weight.detach() for name, weight in weights.items()},
+    )

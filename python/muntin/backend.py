@@ -1,0 +1,161 @@
+# SPDX-License-Identifier: MIT
+"""The torch.compile back end.
+
+Dynamo's graph is lowered when it is called, once for each set of sizes and strides.
+The weights are compiled into the model, and each call hashes them: version counters
+miss writes through .data and NumPy, and a second instance shares this callable.
+"""
+
+import collections
+import ctypes
+import itertools
+import os
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import fx
+from torch.utils import _pytree as pytree
+
+from . import _files, _serialise, _strides
+from ._arguments import Block, partition
+from ._compiler import compile_graph
+from ._tracing import trace
+from .errors import Error
+from .model import Model
+from .options import Options
+
+KEPT_TRACES = 64  # for each of Dynamo's graphs
+KEPT_MODELS = 8  # likewise; each holds its weights on the device
+
+_hash = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
+_hash.restype, _hash.argtypes = ctypes.c_uint64, (ctypes.c_void_p, ctypes.c_size_t)
+_dumps = itertools.count()
+
+Value = TypeVar("Value")
+
+
+def _digest(tensor: torch.Tensor) -> int:
+    start, end = _strides.byte_range(tensor)
+    return int(_hash(start, end - start))
+
+
+class _Recent(Generic[Value]):
+    """The values that were last asked for. Threads that want a missing one take turns."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._values: collections.OrderedDict[Hashable, Value] = collections.OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        with self._lock:
+            if key not in self._values:
+                self._values[key] = make()
+                if len(self._values) > self._capacity:
+                    self._values.popitem(last=False)
+            self._values.move_to_end(key)
+            return self._values[key]
+
+
+class _InferenceOnly(torch.autograd.Function):
+    """Gives a result a history whose only use is to say why there is no gradient."""
+
+    @staticmethod
+    def forward(ctx: Any, result: torch.Tensor, anchor: torch.Tensor) -> torch.Tensor:
+        ctx.mark_dirty(result)
+        return result
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> None:
+        raise Error("the muntin back end is for inference only, and computes no gradients")
+
+
+class _Specialisation:
+    """One of Dynamo's graphs, traced for one set of sizes, strides and numbers."""
+
+    def __init__(
+        self, module: fx.GraphModule, args: list[Any], blocks: Sequence[Block], static: set[int]
+    ) -> None:
+        self.trace = trace(module, args, blocks)
+        self._json = _serialise.graph_json(self.trace.module)
+        self.weights: list[int] = []  # both hold blocks' indices
+        self.inputs: list[int] = []
+        for index, (block, exposed) in enumerate(zip(blocks, self.trace.exposed, strict=True)):
+            fixed = not exposed and all(member.position in static for member in block.members)
+            (self.weights if fixed else self.inputs).append(index)
+
+    def load(self, bases: Sequence[torch.Tensor], options: Options) -> Model:
+        weights = {self.trace.names[i]: bases[i] for i in self.weights} | self.trace.constants
+        if options.dump is not None:
+            self._dump(weights, Path(options.dump))
+        with _files.in_memory() as file:
+            compile_graph(self._json, weights, options, file.fileno())
+            return Model(file.fileno(), options)
+
+    def _dump(self, weights: dict[str, torch.Tensor], folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        with _files.replacing(folder / f"graph-{os.getpid()}-{next(_dumps)}.pt2") as file:
+            torch.export.save(_serialise.as_program(self.trace.module, weights), file)
+
+
+def _is_static(node: fx.Node) -> bool:
+    """Dynamo marks parameters and buffers."""
+    marked = node.meta.get("tensor_dict", {}).get("_dynamo_static_input_type")
+    return bool(marked) or isinstance(node.meta.get("example_value"), torch.nn.Parameter)
+
+
+def _is_boxed_number(node: fx.Node) -> bool:
+    """With dynamic=True, Dynamo passes a Python float as a tensor, and reads it by item()."""
+    boxed = getattr(node.meta.get("grapharg"), "pass_arg_as_tensor", False)
+    return boxed and all(user.target == "item" for user in node.users)
+
+
+def _wants_gradient(result: object) -> bool:
+    value = result.meta.get("example_value") if isinstance(result, fx.Node) else None
+    return isinstance(value, torch.Tensor) and value.requires_grad
+
+
+class _CompiledGraph:
+    def __init__(self, module: fx.GraphModule, options: Options) -> None:
+        self._module, self._options = module, options
+        placeholders = module.graph.find_nodes(op="placeholder")
+        self._static = {i for i, node in enumerate(placeholders) if _is_static(node)}
+        self._boxed = {i for i, node in enumerate(placeholders) if _is_boxed_number(node)}
+        self._sees_storage = any("as_strided" in str(node.target) for node in module.graph.nodes)
+        results = pytree.tree_leaves(module.graph.output_node().args)
+        self._differentiable = [i for i, result in enumerate(results) if _wants_gradient(result)]
+        self._specialisations = _Recent[_Specialisation](KEPT_TRACES)
+        self._models = _Recent[Model](KEPT_MODELS)
+
+    def __call__(self, *given: Any) -> list[Any]:
+        args = [arg.item() if i in self._boxed else arg for i, arg in enumerate(given)]
+        blocks, bases = partition(args, self._sees_storage)
+        numbers = tuple(repr(arg) for arg in args if not isinstance(arg, torch.Tensor))
+        special = self._specialisations.get(
+            (blocks, numbers), lambda: _Specialisation(self._module, args, blocks, self._static)
+        )
+        digests = tuple(_digest(bases[i]) for i in special.weights)
+        model = self._models.get((special, digests), lambda: special.load(bases, self._options))
+
+        results = model.run([bases[i] for i in special.inputs])
+
+        for index in self._differentiable:
+            with torch.enable_grad():
+                anchor = torch.empty(0, requires_grad=True)
+                results[index] = _InferenceOnly.apply(results[index], anchor)
+        torch.set_grad_enabled(special.trace.grad_mode)
+        return results
+
+
+def backend(
+    module: fx.GraphModule,
+    example_inputs: Sequence[object],
+    *,
+    options: dict[str, Any] | None = None,
+    mode: str | None = None,
+) -> Callable[..., list[Any]]:
+    """What torch.compile(backend="muntin") finds. Inductor's `mode` means nothing here."""
+    return _CompiledGraph(module, Options.parse(options or {})).__call__

@@ -1,0 +1,125 @@
+# SPDX-License-Identifier: MIT
+"""muntin.compare: the device against eager PyTorch, layer by layer.
+
+Forward hooks make every submodule's result an output of the graph. That keeps kernels
+from fusing across modules, so the last rows come from the model compiled as it is.
+"""
+
+import contextlib
+import copy
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from . import _files
+from .exporting import compile_program, lowerable
+from .model import Model
+from .options import Options
+
+TOLERANCES = {"fp32": 1e-4, "bf16": 5e-2}
+
+
+@dataclasses.dataclass(frozen=True)
+class Layer:
+    name: str
+    shape: tuple[int, ...]
+    error: float  # the largest absolute difference
+    scale: float  # the largest finite magnitude in eager's result
+    differs: bool
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """`layers` are in the order in which they finish. Print it for a table."""
+
+    layers: list[Layer]
+
+    @property
+    def first_difference(self) -> Layer | None:
+        return next((layer for layer in self.layers if layer.differs), None)
+
+    def __str__(self) -> str:
+        width = max((len(layer.name) for layer in self.layers), default=0)
+        lines = [f"{'layer':{width}}  {'error':>9}  {'scale':>9}  shape"]
+        lines += [
+            f"{layer.name:{width}}  {layer.error:9.2e}  {layer.scale:9.2e}  {list(layer.shape)}"
+            + ("  differs" if layer.differs else "")
+            for layer in self.layers
+        ]
+        first = self.first_difference
+        lines.append(f"The first layer that differs is {first.name}." if first else "All agree.")
+        return "\n".join(lines)
+
+
+class _Probe(torch.nn.Module):
+    """Returns copies of the model's results, or of its submodules', and keeps their names."""
+
+    def __init__(self, model: Callable[..., Any], inside: bool, names: list[str]) -> None:
+        super().__init__()
+        self.model, self._inside = model, inside
+        self._note = lambda name: names.append(name)  # export puts a module's own lists back
+
+    def forward(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[torch.Tensor]:
+        values: list[torch.Tensor] = []
+
+        def keep(name: str, _module: object, _inputs: object, result: object) -> None:
+            tensors = [t for t in pytree.tree_leaves(result) if isinstance(t, torch.Tensor)]
+            for index, tensor in enumerate(tensors):
+                self._note(f"{name}[{index}]" if len(tensors) > 1 else name)
+                values.append(tensor.clone())
+
+        with contextlib.ExitStack() as hooks:
+            for name, module in self.named_modules() if self._inside else ():
+                if name.startswith("model."):
+                    hook = functools.partial(keep, name.removeprefix("model."))
+                    hooks.enter_context(module.register_forward_hook(hook))
+            result = self.model(*args, **kwargs)
+        if not self._inside:
+            keep("output", None, None, result)
+        return values
+
+
+def _measure(name: str, got: torch.Tensor, want: torch.Tensor, tolerance: float) -> Layer:
+    shape = tuple(want.shape)
+    if got.shape != want.shape or not want.numel():
+        differs = got.shape != want.shape
+        return Layer(name, shape, float("inf") if differs else 0.0, 0.0, differs)
+    equal = (got == want) | (got.isnan() & want.isnan())
+    distance = (got.double() - want.double()).abs().nan_to_num(float("inf"), float("inf"))
+    error = distance.masked_fill(equal, 0).max().item()
+    scale = want.double().nan_to_num(0, 0, 0).abs().max().item()
+    differs = error > tolerance * scale if want.is_floating_point() else not equal.all()
+    return Layer(name, shape, error, scale, differs)
+
+
+def compare(
+    model: Callable[..., Any],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any] | None = None,
+    *,
+    tolerance: float | None = None,
+    **options: Any,
+) -> Comparison:
+    """A layer differs if its error passes `tolerance` times its scale. Nothing given is changed."""
+    settings = Options.parse(options)
+    model, inputs = getattr(model, "_orig_mod", model), (args, kwargs or {})
+    has_layers = isinstance(model, torch.nn.Module) and any(True for _ in model.children())
+    layers = []
+    for inside in (True, False) if has_layers else (False,):
+        names: list[str] = []
+        with torch.no_grad(), _files.in_memory() as file:
+            wanted = _Probe(copy.deepcopy(model), inside, names)(*_copies(inputs))
+            program = lowerable(_Probe(model, inside, []), inputs, None)
+            compile_program(program, settings, file.fileno())
+            results = Model(file.fileno(), settings)(*_copies(inputs))
+        limit = TOLERANCES[settings.precision] if tolerance is None else tolerance
+        layers += [_measure(*row, limit) for row in zip(names, results, wanted, strict=True)]
+    return Comparison(layers)
+
+
+def _copies(inputs: Any) -> Any:
+    return pytree.tree_map_only(torch.Tensor, torch.Tensor.clone, inputs)

@@ -1,0 +1,101 @@
+# SPDX-License-Identifier: MIT
+"""muntin.export and muntin.compile: from a module to a file.
+
+A program that the C compiler can lower is saved as torch.export made it. Otherwise
+PyTorch decomposes just the operators that the compiler lacks.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import fx
+from torch._ops import OpOverload
+from torch.export import ExportedProgram
+
+from . import _files
+from ._compiler import compile_file, lowers
+from ._decompose import export_table
+from .options import Options
+
+Exportable = Callable[..., Any] | ExportedProgram
+
+
+class _Function(torch.nn.Module):
+    """torch.export takes only modules."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.forward = function
+
+
+def _operators(program: ExportedProgram) -> Iterator[OpOverload]:
+    for module in program.graph_module.modules():
+        if isinstance(module, fx.GraphModule):
+            yield from (n.target for n in module.graph.nodes if isinstance(n.target, OpOverload))
+
+
+def _capture(
+    model: Exportable, args: tuple[Any, ...], kwargs: dict[str, Any] | None, dynamic_shapes: Any
+) -> ExportedProgram:
+    if isinstance(model, ExportedProgram):
+        return model
+    if not isinstance(args, tuple):
+        raise TypeError(f"the example inputs must be a tuple, such as (x,), not {type(args)}")
+    if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
+        from torch._export.converter import TS2EPConverter  # slow to import
+
+        if dynamic_shapes is not None:
+            raise TypeError("a script module has fixed shapes, and takes no dynamic_shapes")
+        return TS2EPConverter(model, args, kwargs).convert()
+    module = model if isinstance(model, torch.nn.Module) else _Function(model)
+    module = getattr(module, "_orig_mod", module)  # from torch.compile
+    return torch.export.export(module, args, kwargs, dynamic_shapes=dynamic_shapes)
+
+
+def lowerable(
+    model: Exportable,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any] | None,
+    dynamic_shapes: Any = None,
+) -> ExportedProgram:
+    program = _capture(model, args, kwargs, dynamic_shapes)
+    if all(map(lowers, _operators(program))):
+        return program
+    return program.run_decompositions(export_table())
+
+
+def export(
+    model: Exportable,
+    args: tuple[Any, ...],
+    path: _files.StrPath,
+    kwargs: dict[str, Any] | None = None,
+    *,
+    dynamic_shapes: Any = None,
+) -> ExportedProgram:
+    """Save a module, function, traced script module or ExportedProgram for `muntin compile`."""
+    program = lowerable(model, args, kwargs, dynamic_shapes)
+    with _files.replacing(path) as file:
+        torch.export.save(program, file)
+    return program
+
+
+def compile_program(program: ExportedProgram, options: Options, fd: int) -> None:
+    with _files.in_memory() as archive:
+        torch.export.save(program, archive)
+        archive.flush()
+        compile_file(f"/proc/self/fd/{archive.fileno()}", options, fd)
+
+
+def compile(
+    model: Exportable,
+    args: tuple[Any, ...],
+    path: _files.StrPath,
+    kwargs: dict[str, Any] | None = None,
+    **options: Any,
+) -> None:
+    """Export and compile to a .mun file. Options: `precision` and `skip_passes`."""
+    settings = Options.parse(options)
+    program = lowerable(model, args, kwargs)
+    with _files.replacing(path) as file:
+        compile_program(program, settings, file.fileno())

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: MIT
+"""muntin.load: a compiled file as a Python callable.
+
+The file's signature says how nested arguments and results map to the device's dense
+tensors, and which results share memory in eager PyTorch. Those share it here too.
+"""
+
+import collections
+import functools
+import json
+import threading
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch.utils import _pytree as pytree
+
+from . import _files, _strides
+from ._accel import LoadedModel
+from .errors import DeviceError
+from .options import Options
+from .profiling import ProfiledRunner
+
+Entry = dict[str, Any]  # of the signature: see docs/model-file.md
+
+
+def _constant(entry: Entry) -> object:
+    return float(entry["float"]) if "float" in entry else entry["constant"]
+
+
+def _describe(value: object) -> str:
+    if not isinstance(value, torch.Tensor):
+        return repr(value) if isinstance(value, int | float | str | None) else type(value).__name__
+    return f"a {str(value.dtype).removeprefix('torch.')} tensor of shape {list(value.shape)}"
+
+
+class Model:
+    """A model on the device. The buffers that it writes stay there between calls."""
+
+    def __init__(self, fd: int, options: Options) -> None:
+        self._loaded = LoadedModel(fd, options)
+        if self._loaded.signature is None:
+            raise DeviceError("the file has no signature: compile it again from its .pt2")
+        self._signature = json.loads(self._loaded.signature)
+        self._runner = ProfiledRunner(self._loaded)
+        self._lock = threading.Lock()
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Takes and returns the same structures as the module that was exported."""
+        if "in_spec" not in self._signature:
+            return tuple(self.run(args))
+        in_spec, out_spec = self._specs
+        return pytree.tree_unflatten(self.run(self._flatten(in_spec, args, kwargs)), out_spec)
+
+    def state(self) -> dict[str, torch.Tensor]:
+        """Copies of the buffers that the model writes, by name."""
+        with self._lock:
+            return {port.name: port.memory.clone() for port in self._loaded.state}
+
+    def run(self, leaves: Sequence[object]) -> list[Any]:
+        """One inference, from flattened arguments to flattened results."""
+        self._loaded.check_process()
+        tensors = self._check(leaves)
+        with self._lock, torch.no_grad():
+            for port, tensor in zip(self._loaded.inputs, tensors, strict=True):
+                port.memory.copy_(tensor)
+            self._runner.run()
+            for port, tensor in zip(self._loaded.inputs, tensors, strict=True):
+                if port.written is not None:
+                    tensor[port.written].copy_(port.memory[port.written])
+            return self._results(tensors)
+
+    @functools.cached_property
+    def _specs(self) -> tuple[pytree.TreeSpec, pytree.TreeSpec]:
+        try:
+            in_spec = pytree.treespec_loads(self._signature["in_spec"])
+            return in_spec, pytree.treespec_loads(self._signature["out_spec"])
+        except NotImplementedError as error:
+            raise TypeError(f"{error} Import the module that defines it.") from None
+
+    def _flatten(
+        self, spec: pytree.TreeSpec, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> list[Any]:
+        """Any argument may come by position or by name, however it came when exported."""
+        positional, keywords = spec.child(0).num_children, spec.child(1).context
+        names = self._signature.get("arg_names", [])[:positional]
+        names += [f"arg{i}" for i in range(len(names), positional)] + keywords
+        given = dict(zip(names, args, strict=False)) | kwargs
+        if given.keys() != set(names) or len(args) + len(kwargs) != len(names):
+            got = ", ".join([*map(_describe, args), *(f"{name}=..." for name in kwargs)])
+            raise TypeError(f"the model takes ({', '.join(names)}), but got ({got})")
+        by_position = tuple(given[name] for name in names[:positional])
+        return spec.flatten_up_to((by_position, {name: given[name] for name in keywords}))
+
+    def _check(self, leaves: Sequence[object]) -> list[torch.Tensor]:
+        """Return the tensors, which are in the order of the ports."""
+        entries = self._signature["inputs"]
+        if len(leaves) != len(entries):
+            raise TypeError(f"the model takes {len(entries)} inputs, but got {len(leaves)}")
+        for entry, leaf in zip(entries, leaves, strict=True):
+            if "tensor" in entry:
+                wanted = _describe(self._loaded.inputs[entry["tensor"]].memory)
+            else:
+                wanted = _describe(_constant(entry))
+            if _describe(leaf) != wanted:
+                name = entry.get("name", "")
+                raise ValueError(f"input {name} was compiled as {wanted}, not {_describe(leaf)}")
+        return [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+
+    def _results(self, tensors: list[torch.Tensor]) -> list[Any]:
+        entries = self._signature["outputs"]
+        results: list[Any] = [None] * len(entries)
+        sharing: dict[int, list[int]] = collections.defaultdict(list)
+        for index, entry in enumerate(entries):
+            if "tensor" not in entry:
+                results[index] = _constant(entry)
+                continue
+            value = self._loaded.result(self._loaded.outputs[entry["tensor"]])
+            if entry.get("item"):
+                results[index] = value.item()
+            elif (view := self._view_of_input(entry, value, tensors)) is not None:
+                results[index] = view
+            else:
+                results[index] = value
+                sharing[entry["storage"]].append(index)
+        for indices in sharing.values():
+            parts = [(results[i], entries[i]["stride"], entries[i]["offset"]) for i in indices]
+            for index, tensor in zip(indices, _strides.copy_together(parts), strict=True):
+                results[index] = tensor
+        return results
+
+    def _view_of_input(
+        self, entry: Entry, value: torch.Tensor, tensors: list[torch.Tensor]
+    ) -> torch.Tensor | None:
+        for source in self._signature["inputs"]:
+            if source.get("storage") != entry["storage"]:
+                continue
+            tensor = tensors[source["tensor"]].detach()
+            if tensor.dtype == value.dtype and _strides.same(tensor, source["stride"]):
+                offset = tensor.storage_offset() + entry["offset"] - source["offset"]
+                return tensor.as_strided(value.shape, entry["stride"], offset)
+        return None
+
+
+def load(path: _files.StrPath, **options: Any) -> Model:
+    """Put a .mun file on the device. Options: `device` and `check_races`."""
+    with open(path, "rb") as file:
+        try:
+            return Model(file.fileno(), Options.parse(options))
+        except DeviceError as error:
+            raise DeviceError(f"{file.name}: {error}") from None
