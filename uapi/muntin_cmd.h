@@ -64,7 +64,7 @@ enum muntin_cmd_kind {
 	 * Takes PARALLEL, M, N and K. VALUE is the sum over K of operand 1 (without
 	 * N) times operand 2 (without M), in F32, or S32 for S8. Both have one type,
 	 * which the matrix engine takes. Stores the program's result, whose other
-	 * operands have no K.
+	 * operands have no K. Flags: MUNTIN_NEST_PARTIAL_SUMS.
 	 */
 	MUNTIN_CMD_MATMUL = 5,
 
@@ -229,6 +229,14 @@ enum muntin_norm_mode {
 #define MUNTIN_NEST_EMPTY_ROWS (1U << 0) /* the softmax of a row of -inf is zeros, not NaN */
 #define MUNTIN_NEST_DESCENDING (1U << 1)
 #define MUNTIN_NEST_NEGATIVE_INDICES (1U << 2) /* count from the dimension's end */
+
+/*
+ * The last operand holds the sums over an earlier part of K, and the kernel goes on from
+ * them in place. It is a matrix of VALUE's type in the scratchpad, with unit stride on N,
+ * and the nest has at most one M, N and K and nothing else. It is operand 0's very view
+ * if the sums are to be kept; otherwise the kernel may leave anything there.
+ */
+#define MUNTIN_NEST_PARTIAL_SUMS (1U << 3)
 
 /* Every kernel runs in this much. More lets it take larger tiles. */
 #define MUNTIN_MIN_WORKSPACE (32U << 10)

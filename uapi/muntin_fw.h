@@ -58,7 +58,7 @@ struct muntin_submission {
 	struct muntin_job job;
 	__u64 context;
 	__u64 cookie; /* not zero; comes back in the completion */
-	__u64 pad[2];
+	__u64 pad;
 };
 
 struct muntin_completion {

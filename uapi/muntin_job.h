@@ -21,7 +21,10 @@ struct muntin_job {
 	__u64 trace; /* room for nr_trace of struct muntin_trace_record */
 	__u32 nr_counters; /* at most MUNTIN_MAX_COUNTERS */
 	__u32 nr_trace;
+	__u64 flags;
 };
+
+#define MUNTIN_JOB_CHECK_RACES (1ULL << 0) /* even where the device does not check every job */
 
 #define MUNTIN_MAX_COUNTERS (1U << 20)
 
@@ -60,6 +63,7 @@ enum muntin_status {
 	/* Raised by the driver. */
 	MUNTIN_STATUS_DEVICE_HUNG = 64,
 	MUNTIN_STATUS_DEVICE_GONE = 65,
+	MUNTIN_STATUS_RESULT_LOST = 66, /* it may have run, but no sound completion came */
 };
 
 struct muntin_job_result {

@@ -16,7 +16,8 @@
 #define MUNTIN_M1_SCRATCHPAD (1U << 20) /* bytes a core */
 #define MUNTIN_M1_BANDWIDTH 64 /* bytes a cycle */
 #define MUNTIN_MIN_SCRATCHPAD (128U << 10)
-#define MUNTIN_MAX_SCRATCHPAD (16U << 20)
+#define MUNTIN_MAX_SCRATCHPAD (16U << 20) /* and a whole number of pages */
+#define MUNTIN_MAX_BANDWIDTH 4096
 
 /* All three are 64-bit memory BARs. */
 #define MUNTIN_BAR_REGS 0
@@ -51,6 +52,10 @@ enum muntin_irq {
 #define MUNTIN_REG_JOB_ABORT 0x58 /* write a cookie: ends that job if it is running; waits */
 #define MUNTIN_REG_MMU_FLUSH 0x60 /* write: drops every cached translation; waits */
 #define MUNTIN_REG_IRQ_TEST 0x68 /* write: raises MUNTIN_IRQ_TEST */
+/* Write: eight more characters of faults to inject, up to a zero. Read: 1 if they were refused. */
+#define MUNTIN_REG_INJECT 0x70
+/* Read: of the last job started. Kept while RUN is clear, and zero once it is set again. */
+#define MUNTIN_REG_LAST_COOKIE 0x78
 
 #define MUNTIN_ID 0x314d4e49544e554dULL /* "MUNTINM1" */
 #define MUNTIN_CONTROL_RUN (1ULL << 0) /* clear: every core is held in reset */

@@ -27,6 +27,14 @@
 #define IR_MAX_DIMS 20
 #define IR_MAX_ELEMENTS INT32_MAX /* of a buffer, so that every stride fits a descriptor */
 
+/* Saturates, so that a count too large for a buffer stays too large. */
+static inline int64_t ir_multiply(int64_t a, int64_t b)
+{
+	int64_t product;
+
+	return __builtin_mul_overflow(a, b, &product) ? INT64_MAX : product;
+}
+
 enum ir_storage {
 	IR_TEMPORARY,
 	IR_WEIGHT,
@@ -75,6 +83,8 @@ struct ir_operand {
 	enum muntin_dtype dtype;
 	int64_t offset; /* elements */
 };
+
+#define IR_ROLE_LETTERS "pmnkvx" /* by enum muntin_role */
 
 struct ir_dim {
 	int64_t size;

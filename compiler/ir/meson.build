@@ -1,0 +1,1 @@
+backend_sources += files('build.c', 'graph.c', 'nest.c', 'print.c', 'uses.c', 'verify.c')
