@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: MIT
+# One bare-metal RV64GC image for all the cores. Meson has one host machine, so the
+# cross-compiler runs as a program.
+
+firmware_cc = find_program('riscv64-unknown-elf-gcc')
+firmware_objcopy = find_program('riscv64-unknown-elf-objcopy')
+
+firmware_sources = files(
+  'compute/dma.c',
+  'compute/list.c',
+  'compute/main.c',
+  'compute/nest.c',
+  'header.c',
+  'kernels/transfer.c',
+  'management/boot.c',
+  'management/log.c',
+  'management/queues.c',
+  'start.S',
+)
+
+firmware_includes = [
+  '-I' + meson.current_source_dir(),
+  '-I' + meson.current_source_dir() / 'include',
+  '-I' + meson.project_source_root() / 'uapi',
+]
+
+# Instructions are device cycles, so the build type does not change these.
+firmware_flags = [
+  '--specs=picolibc.specs',
+  '-march=rv64imafdc',
+  '-mabi=lp64d',
+  '-std=gnu11',
+  '-O2',
+  '-flto',
+  '-g',
+  '-fdata-sections',
+  '-ffunction-sections',
+  # Descriptors and registers are copied as words, and hostile sizes may overflow.
+  '-fno-strict-aliasing',
+  '-fwrapv',
+  # picolibc's memset and memcpy go byte by byte.
+  '-fno-tree-loop-distribute-patterns',
+  '-Wall',
+  '-Wextra',
+  '-Wmissing-prototypes',
+  '-Wshadow',
+  '-DPICOLIBC_INTEGER_PRINTF_SCANF',
+  '-DFIRMWARE_VERSION="@0@"'.format(meson.project_version()),
+]
+if get_option('werror')
+  firmware_flags += '-Werror'
+endif
+
+firmware_compiler = generator(
+  firmware_cc,
+  arguments: firmware_flags + firmware_includes + [
+    '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
+  ],
+  output: '@BASENAME@.o',
+  depfile: '@BASENAME@.d',
+)
+
+firmware_script = custom_target(
+  input: 'image.lds.S',
+  output: 'image.lds',
+  depfile: 'image.lds.d',
+  command: [
+    firmware_cc, firmware_includes,
+    '-E', '-P', '-MD', '-MF', '@DEPFILE@', '-MT', '@OUTPUT@', '@INPUT@', '-o', '@OUTPUT@',
+  ],
+)
+
+firmware_elf = custom_target(
+  input: firmware_compiler.process(firmware_sources),
+  output: 'm1.elf',
+  command: [
+    firmware_cc, firmware_flags,
+    '-nostartfiles', '-flto-partition=one', '-T', firmware_script, '@INPUT@', '-o', '@OUTPUT@',
+  ],
+)
+
+firmware_image = custom_target(
+  input: firmware_elf,
+  output: 'm1.bin',
+  command: [firmware_objcopy, '-O', 'binary', '-j', '.text', '-j', '.rodata', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
+)

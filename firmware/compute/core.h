@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* A compute core's registers, its scratchpad, and the small arithmetic that all its code uses. */
+#ifndef FIRMWARE_CORE_H
+#define FIRMWARE_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "muntin_cmd.h"
+#include "muntin_core.h"
+
+#define CORE ((volatile struct muntin_core_regs *)MUNTIN_MAP_REGS)
+
+#define BIT(number) (1UL << (number))
+
+/* The scratchpad's first bytes. Commands can overwrite them, so they hold data and no more. */
+#define LIST_CHUNK (5U << 10)
+struct reserved {
+	/* A descriptor that starts in a chunk also ends in that chunk's buffer. */
+	uint8_t list[2][LIST_CHUNK + MUNTIN_CMD_MAX_LENGTH];
+	uint64_t constants[192];
+	uint64_t passing_constants[64];
+};
+
+_Static_assert(sizeof(struct reserved) == MUNTIN_CMD_RESERVED_BYTES, "the reserved bytes");
+
+/*
+ * The processor's way to an address that has been checked. An access waits for the
+ * engines' operations on those bytes, and the compiler must not move it past a start.
+ */
+static inline volatile void *scratchpad(uint32_t address)
+{
+	return (volatile void *)(MUNTIN_MAP_SCRATCHPAD + (uintptr_t)address);
+}
+
+/* Ends the job. */
+static inline _Noreturn void core_fault(enum muntin_status status, uint64_t value, uint64_t limit)
+{
+	CORE->fault_value = value;
+	CORE->fault_limit = limit;
+	CORE->fault = status;
+	__builtin_trap();
+}
+
+static inline uint64_t min(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t max(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+static inline uint64_t divide_up(uint64_t value, uint64_t unit)
+{
+	return (value + unit - 1) / unit;
+}
+
+static inline uint64_t round_up(uint64_t value, uint64_t unit)
+{
+	return divide_up(value, unit) * unit;
+}
+
+#endif

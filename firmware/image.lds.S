@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/* The image's layout. All cores share the code, and each has its own data at one address. */
+#include "muntin_map.h"
+
+#define STACK_SIZE 0x4000
+
+OUTPUT_ARCH(riscv)
+ENTRY(_start)
+
+MEMORY {
+	image (rx) : ORIGIN = MUNTIN_MAP_IMAGE, LENGTH = MUNTIN_MAP_IMAGE_SIZE
+	private (rw) : ORIGIN = MUNTIN_MAP_PRIVATE, LENGTH = MUNTIN_MAP_PRIVATE_SIZE
+}
+
+SECTIONS {
+	.text : {
+		KEEP(*(.header))
+		KEEP(*(.text.entry))
+		*(.text .text.*)
+	} > image
+
+	.rodata : {
+		*(.rodata .rodata.* .srodata .srodata.*)
+		. = ALIGN(8);
+	} > image
+	__image_size = ADDR(.rodata) + SIZEOF(.rodata) - MUNTIN_MAP_IMAGE;
+
+	/* The stack comes first, so that an overflow faults instead of damaging data. */
+	.stack (NOLOAD) : {
+		. += STACK_SIZE;
+		__stack_top = .;
+	} > private
+
+	.data : { *(.data .data.* .sdata .sdata.* .tdata .tdata.*) } > private
+
+	.tbss (NOLOAD) : { *(.tbss .tbss.*) } > private
+	__tls_start = ADDR(.tbss);
+
+	.bss (NOLOAD) : ALIGN(8) {
+		__zero_start = .;
+		. += SIZEOF(.tbss);
+		__global_pointer$ = . + 0x800;
+		*(.sbss .sbss.* .bss.nest .bss .bss.* COMMON)
+		. = ALIGN(8);
+		__zero_end = .;
+	} > private
+
+	/DISCARD/ : { *(.eh_frame .note .note.*) }
+}
+
+ASSERT(_start == MUNTIN_MAP_ENTRY, "the entry point must follow the header")
+ASSERT(SIZEOF(.data) == 0, "nothing copies initialised data: make it const, or set it at run time")
