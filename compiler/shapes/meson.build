@@ -1,3 +1,18 @@
 # SPDX-License-Identifier: MIT
 
-shapes_sources = files()
+shapes_sources = files(
+  'algebra.c',
+  'bind.c',
+  'describe.c',
+  'expr.c',
+  'guards.c',
+  'parse.c',
+  'print.c',
+  'program.c',
+  'range.c',
+  'refuse.c',
+  'search.c',
+  'sum.c',
+  'text.c',
+  'token.c',
+)
