@@ -60,6 +60,14 @@ begin() {
 	trap 'rm -rf "$stage"' EXIT
 }
 
+# Ends the script if an item is in the cache already. Otherwise locks it, and begins.
+begin_unless_cached() {
+	[ ! -e "$cache/$1" ] || exit 0
+	lock "${1//\//-}"
+	[ ! -e "$cache/$1" ] || exit 0
+	begin "${1//\//-}"
+}
+
 publish() {
 	mkdir -p "$(dirname "$1")"
 	rm -rf "$1"
@@ -147,4 +155,15 @@ apt_unpack() {
 		dpkg-deb --fsys-tarfile "$package" | tar -x --keep-directory-symlink --no-same-owner -C "$1"
 		rm "$package"
 	done
+}
+
+# Unpacks Linux 6.12's source into $stage/item: all of it, or only the files named.
+unpack_kernel_source() {
+	local suite name=linux-source-6.12
+	suite=$(host_suite)
+	apt_open "$suite" "$suite-security"
+	apt_download $name
+	apt_unpack "$stage/package"
+	xz --decompress --stdout --threads=0 "$stage/package/usr/src/$name.tar.xz" |
+		tar -x --no-same-owner --strip-components=1 -C "$stage/item" "${@/#/$name/}"
 }

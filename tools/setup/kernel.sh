@@ -5,17 +5,14 @@
 #
 #     kernel.sh stock|backports
 #
-# Leaves $cache/kernels/NAME with vmlinuz, build (the KDIR) and modules.
+# Leaves $cache/kernels/NAME with image, build (the KDIR) and modules.
 set -euo pipefail
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
 name=${1:?usage: kernel.sh stock|backports}
 target=$cache/kernels/$name
-[ ! -e "$target" ] || exit 0
-lock "kernel-$name"
-[ ! -e "$target" ] || exit 0
-begin "kernel-$name"
+begin_unless_cached "kernels/$name"
 
 suite=$(host_suite)
 flavour=$(dpkg --print-architecture)
@@ -46,7 +43,7 @@ sed -i "s|^include /usr/src/|include \$(dir \$(realpath \$(lastword \$(MAKEFILE_
 	"$root/usr/src/$headers/Makefile"
 rm -f "$root/usr/src/$headers/vmlinux"
 
-ln -s "root/boot/vmlinuz-$release" "$stage/item/vmlinuz"
+ln -s "root/boot/vmlinuz-$release" "$stage/item/image"
 ln -s "root/usr/src/$headers" "$stage/item/build"
 ln -s "root/usr/lib/modules/$release" "$stage/item/modules"
 publish "$target"

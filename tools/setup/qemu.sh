@@ -49,10 +49,7 @@ unpack_qemu() {
 	END
 }
 
-[ ! -e "$target" ] || exit 0
-lock qemu
-[ ! -e "$target" ] || exit 0
-begin qemu
+begin_unless_cached qemu
 if system_qemu_will_do; then
 	use_system_qemu
 else

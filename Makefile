@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: MIT
+# The front door. Meson builds, and the scripts in tools/setup fetch what is missing.
+# `make help` lists the targets, from the ## lines.
+
+PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
+
+setup := tools/setup
+python := build/venv/bin/python
+sanitize := -Db_sanitize=address,undefined -Db_lundef=false
+meson_test := meson test --no-rebuild --print-errorlogs
+
+export PYTHON MODEL
+export PATH := $(CURDIR)/build/bin:$(PATH)
+
+.NOTPARALLEL:
+.PHONY: $(shell sed -n 's/^\([a-z-]*\):.*## .*/\1/p' Makefile)
+
+# $(call compile,FOLDER,OPTIONS) configures a build folder if it is new, and builds it.
+compile = { test -e $1/build.ninja || meson setup $1 $2; } && ninja -C $1
+
+all: setup programs ## Set up and build: build/bin/muntin and build/venv/bin/python
+	@$(setup)/guest.sh stock >/dev/null
+
+setup: ## Install what is missing; PYTHON= names an interpreter that has PyTorch
+	@$(setup)/packages.sh build guest
+	@$(setup)/qemu.sh
+	@$(setup)/kernel.sh stock
+	@$(setup)/python.sh build build
+
+programs: ## Build, with no set-up
+	$(call compile,build)
+	@mkdir -p build/bin && ln -sfn ../tools/muntin build/bin/muntin
+
+demo: all ## Classify a photograph through the driver in QEMU; MODEL= names another model
+	$(python) python/examples/demo.py $(if $(MODEL),--model "$$MODEL")
+
+bench: all ## Run the benchmarks beside their peers
+	@$(setup)/python.sh build bench
+	$(python) tests/bench/run.py
+
+test: all test-unit test-guest test-python ## Run the next three
+
+test-unit: ## The C tests on the host, under ASan and UBSan
+	@$(setup)/packages.sh build test
+	$(call compile,build/sanitize,$(sanitize) --werror)
+	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+		$(meson_test) -C build/sanitize --no-suite guest --no-suite soak --no-suite vm
+
+test-guest: programs ## The driver's tests in QEMU, and those of `muntin vm`
+	$(meson_test) -C build --suite guest --suite vm
+
+test-python: programs ## The quick tests of the PyTorch edge
+	$(python) -m pytest
+
+test-operators: all ## Those and the slow ones: every operator sample, and whole models
+	$(python) -m pytest --full
+
+test-debug-kernel test-backports-kernel: test-%-kernel: programs
+	@$(setup)/packages.sh guest $(if $(filter debug,$*),kernel)
+	@$(setup)/guest.sh $* >/dev/null
+	MUNTIN_KERNEL=$* $(meson_test) -C build --suite guest --timeout-multiplier 10
+test-debug-kernel: ## The driver's tests on a kernel with KASAN, lockdep and kmemleak
+test-backports-kernel: ## The driver's tests on the newest kernel in trixie-backports
+
+soak: programs ## Many clients and jobs, under injected faults and kills
+	$(meson_test) -C build --suite soak --verbose
+
+lint: setup programs ## Check format, lint, types, includes and the driver's style
+	@$(setup)/packages.sh lint
+	@$(setup)/python.sh build lint
+	tools/lint/lint.sh $(CHECKS)
+
+clean: ## Remove build/; the cache stays
+	rm -rf build
+
+help: ## List these
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 24

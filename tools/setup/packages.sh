@@ -1,0 +1,47 @@
+#!/bin/bash
+# SPDX-License-Identifier: MIT
+#
+# Installs those of Debian's packages that some jobs need and the machine lacks.
+# It is the only script that changes anything outside the checkout and the cache.
+#
+#     packages.sh JOB...
+set -euo pipefail
+# shellcheck source=tools/setup/common.sh
+. "$(dirname "$0")/common.sh"
+
+declare -A needs=(
+	[guest]='binutils debian-archive-keyring gcc kmod libc6-dev libelf-dev make xz-utils zstd'
+	[build]='ca-certificates gcc-riscv64-unknown-elf libcmocka-dev libdrm-dev libjansson-dev
+		libxxhash-dev libzip-dev meson ninja-build picolibc-riscv64-unknown-elf pkgconf
+		python3 python3-venv'
+	[test]='gdb-multiarch procps qemu-user'
+	[lint]='clang-format clang-tidy git perl shellcheck sparse'
+	[fuzz]='clang libclang-rt-dev'
+	[kernel]='bc bison flex libssl-dev'
+	[deb]='build-essential debhelper dh-dkms dpkg-dev'
+	[install-check]='dkms git man-db'
+)
+
+missing=()
+for job; do
+	for package in ${needs[$job]}; do
+		# shellcheck disable=SC2016 # dpkg-query expands it
+		[[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+			missing+=("$package")
+	done
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+host_suite >/dev/null
+as_root=()
+if [ "$(id -u)" != 0 ]; then
+	command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
+	as_root=(sudo)
+fi
+
+# No recommended packages, since DKMS would bring a kernel's headers, and those a kernel.
+say "installing ${missing[*]}"
+lock packages
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+"${apt[@]}" update >&2 || say "some of apt's sources did not answer; going on with the rest"
+"${apt[@]}" install --yes --no-install-recommends --no-remove "${missing[@]}" >&2
