@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import torch
 from torch import fx
 from torch._export.serde import serialize
+from torch._export.verifier import TrainingIRVerifier
 from torch.export import ExportedProgram, ModuleCallEntry, ModuleCallSignature
 from torch.export import graph_signature as specs
 from torch.utils import _pytree as pytree
@@ -57,4 +58,5 @@ def as_program(module: fx.GraphModule, weights: Mapping[str, torch.Tensor]) -> E
         range_constraints={},
         module_call_graph=[ModuleCallEntry("", call)],
         constants={name: weight.detach() for name, weight in weights.items()},
+        verifiers=[TrainingIRVerifier],  # the dialect of plain exports, which may write in place
     )

@@ -30,7 +30,7 @@ def build(name, dtype, position):
     op = database()[name]
     samples = [
         sample
-        for sample in op.sample_inputs("cpu", getattr(torch, dtype))
+        for sample in op.sample_inputs_func(op, "cpu", getattr(torch, dtype), False)
         if all(t.numel() for t in pytree.tree_leaves(sample.input) if isinstance(t, torch.Tensor))
     ]
     sample = samples[round(position * (len(samples) - 1))]

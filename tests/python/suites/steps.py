@@ -302,7 +302,9 @@ def start(d, draw_size):
 
 
 def finish(d, extra):
-    """The last tensor, and some earlier ones: a second reader stops a pass from fusing."""
+    """Return what nothing reads, and some that is read: a second reader stops a fusion."""
+    read = "\n".join(line.partition(" = ")[2] for line in d.program.lines)
+    d.program.results.extend(name for name in d.pool if name not in read)
     d.program.results.extend([d.pool[-1], *d.sample(d.pool, min(extra, len(d.pool)))])
 
 
