@@ -26,6 +26,8 @@
 #define DRM_MUNTIN_MAJOR 1
 #define DRM_MUNTIN_MINOR 0
 
+#define DRM_MUNTIN_MAX_STRUCT_SIZE 4096 /* a larger size or stride is E2BIG */
+
 struct drm_muntin_array {
 	__u32 stride; /* bytes an element */
 	__u32 count;
