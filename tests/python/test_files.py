@@ -1,0 +1,180 @@
+# SPDX-License-Identifier: MIT
+"""muntin.export, compile and load, and what profile and compare report."""
+
+import json
+
+import pytest
+import torch
+import transformers as hf
+from support import assert_close, assert_same, check, command, compiled, through_package
+from torch import nn
+
+import muntin
+from muntin._compiler import lowers
+
+
+def mlp():
+    return nn.Sequential(nn.Linear(6, 8), nn.GELU(), nn.Linear(8, 3)).eval()
+
+
+class Structured(nn.Module):
+    def forward(self, pair, count, *, gain, shift):
+        a, b = pair
+        return {"sum": (a + b) * gain + shift, "parts": [a * count, (None, count, float("inf"))]}
+
+
+@pytest.fixture
+def structured(tmp_path):
+    a, b, gain, shift = torch.randn(4, 3)
+    example = ((a.clone(), b.clone()), 2), {"gain": gain.clone(), "shift": shift.clone()}
+    muntin.compile(Structured(), example[0], tmp_path / "s.mun", example[1])
+    return muntin.load(tmp_path / "s.mun")
+
+
+def test_keyword_inputs_and_structured_outputs(structured):
+    a, b, gain, shift = torch.randn(4, 3)
+    want = Structured()((a, b), 2, gain=gain, shift=shift)
+    for got in (
+        structured((a, b), 2, gain=gain, shift=shift),
+        structured(shift=shift, count=2, gain=gain, pair=(a, b)),
+    ):
+        assert list(got) == ["sum", "parts"]
+        assert_same(got, want)
+
+
+def test_wrong_inputs_are_named(structured):
+    x = torch.zeros(3)
+    with pytest.raises(ValueError, match=r"gain .* shape \[3\], not .* shape \[1\]"):
+        structured((x, x), 2, gain=x[:1], shift=x)
+    with pytest.raises(ValueError, match=r"shift .* float32 .* not a int64"):
+        structured((x, x), 2, gain=x, shift=x.long())
+    with pytest.raises(ValueError, match="compiled as 2, not 3"):
+        structured((x, x), 3, gain=x, shift=x)
+    with pytest.raises(TypeError, match=r"takes \(pair, count, gain, shift\)"):
+        structured((x, x), 2, gain=x)
+
+
+def test_hugging_face_output_class(tmp_path):
+    config = hf.BertConfig(
+        hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
+    )
+    model, inputs = hf.BertModel(config).eval(), {"input_ids": torch.randint(99, (1, 5))}
+    muntin.compile(model, (), tmp_path / "bert.mun", inputs)
+    got = muntin.load(tmp_path / "bert.mun")(**inputs)
+    assert_close(got.pooler_output, model(**inputs).pooler_output)
+
+
+def test_state_stays_on_the_device_and_apart_between_loads(tmp_path):
+    class Sum(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("total", torch.ones(2))
+
+        def forward(self, x):
+            return self.total.add_(x) * 2
+
+    muntin.compile(Sum(), (torch.ones(2),), tmp_path / "sum.mun")
+    first, second = muntin.load(tmp_path / "sum.mun"), muntin.load(tmp_path / "sum.mun")
+    assert [model(torch.ones(2))[0].item() for model in (first, first, second)] == [4, 6, 4]
+    assert first.state()["total"].tolist() == [3, 3]
+
+
+def long_tail(x, y):
+    x.lerp_(y, 0.3)
+    return torch.kron(x, y).logit(0.1) + torch.linalg.vector_norm(torch.tril(x), 3)
+
+
+def test_export_decomposes_only_what_the_compiler_lacks(tmp_path):
+    model = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), nn.Unflatten(1, (1, 2, 2)), nn.Softmin(1))
+    program = muntin.export(model, (torch.randn(3, 4),), tmp_path / "m.pt2")
+    operators = [n.target for n in program.graph.nodes if isinstance(n.target, torch._ops.OpOverload)]
+    assert {torch.ops.aten.linear.default, torch.ops.aten.layer_norm.default} <= set(operators)
+    assert all(map(lowers, operators))
+
+
+def test_long_tail_needs_export_and_the_command_says_so(tmp_path):
+    def build():
+        return long_tail, (torch.rand(2, 3), torch.rand(2, 3))
+
+    check(build, through_package)
+    check(build)
+
+    class Kron(nn.Module):
+        def forward(self, x):
+            return torch.kron(x, x)
+
+    torch.export.save(torch.export.export(Kron(), (torch.rand(2, 3),)), tmp_path / "plain.pt2")
+    refusal = command("compile", "plain.pt2", "-o", "plain.mun", cwd=tmp_path, status=1).stderr
+    assert "kron" in refusal
+    assert "muntin.export" in refusal
+
+
+def test_export_keeps_dynamic_dimensions(tmp_path):
+    model = nn.Sequential(nn.Linear(6, 8), nn.Softmin(1))
+    shapes = ({0: torch.export.Dim("batch")},)
+    muntin.export(model, (torch.randn(2, 6),), tmp_path / "m.pt2", dynamic_shapes=shapes)
+    command("compile", "m.pt2", "-o", "m.mun", "--shape", "input=5x6", cwd=tmp_path)
+    x = torch.randn(5, 6)
+    assert_close(muntin.load(tmp_path / "m.mun")(x), model(x))
+
+
+def test_traced_script_module(tmp_path):
+    model = nn.Sequential(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.Flatten(), nn.Linear(12, 2))
+    x = torch.randn(1, 2, 4, 4)
+    muntin.export(torch.jit.trace(model.eval(), (x,)), (x,), tmp_path / "m.pt2")
+    names = {name for name, _ in torch.export.load(tmp_path / "m.pt2").named_parameters()}
+    assert names == {name for name, _ in model.named_parameters()}
+    command("compile", "m.pt2", "-o", "m.mun", cwd=tmp_path)
+    assert_close(muntin.load(tmp_path / "m.mun")(x), model(x))
+
+
+def test_a_failed_compilation_leaves_the_old_file(tmp_path):
+    (tmp_path / "m.mun").write_text("old")
+    with pytest.raises(muntin.CompileError, match=r"\.eval\(\)"):
+        muntin.compile(nn.Dropout(), (torch.ones(3),), tmp_path / "m.mun")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.mun", "old")]
+
+
+def test_a_damaged_file_is_refused(tmp_path):
+    path = tmp_path / "é, x.mun"
+    muntin.compile(mlp(), (torch.ones(1, 6),), path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(muntin.DeviceError, match=r"é, x\.mun"):
+        muntin.load(path)
+
+
+def test_profile_and_its_trace_outlive_later_runs(tmp_path):
+    call, x = compiled(mlp()), torch.randn(2, 6)
+    with muntin.profile(layers=True) as profile:
+        call(x)
+        call(x)
+    call(x)
+    first, second = profile.runs
+    assert first["device"] == "sim"
+    assert first["cycles"] == second["cycles"] > 0
+    assert first["kernels"]["matmul"]["count"] == 2
+    assert {"0", "2"} <= {layer["module"] for layer in first["layers"]}
+    profile.export_chrome_trace(tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    assert any(event.get("dur") for event in events)
+
+
+def test_compare_agrees_and_changes_nothing():
+    model, x = nn.Sequential(nn.ReLU(inplace=True), mlp()), torch.randn(2, 6)
+    before = x.clone()
+    comparison = muntin.compare(model, (x,))
+    assert [layer.name for layer in comparison.layers] == ["0", "1.0", "1.1", "1.2", "1", "output"]
+    assert comparison.first_difference is None
+    assert torch.equal(x, before)
+
+
+def test_compare_finds_the_first_layer_that_differs():
+    class OtherWhenExported(nn.Module):
+        def forward(self, x):
+            return x + 0.01 if torch.compiler.is_exporting() else x * 1
+
+    model = nn.Sequential(nn.Linear(6, 6), OtherWhenExported(), mlp())
+    comparison = muntin.compare(model, (), {"input": torch.randn(2, 6)})
+    assert comparison.first_difference.name == "1"
+    assert comparison.first_difference.error == pytest.approx(0.01, rel=1e-3)
+    assert "The first layer that differs is 1." in str(comparison)
