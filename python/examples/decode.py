@@ -11,11 +11,10 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+import muntin
 import torch
 import transformers as hf
 from transformers.integrations.executorch import TorchExportableModuleWithStaticCache
-
-import muntin
 
 NAME = "distilbert/distilgpt2"
 
@@ -32,7 +31,7 @@ def decode(step: Callable[..., torch.Tensor], prompt: list[int], count: int) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("prompt", nargs="?", default="The best way to test a driver is")
+    parser.add_argument("prompt", nargs="?", default="Alan Turing was a")
     parser.add_argument("--tokens", type=int, default=20, help="how many to add")
     arguments = parser.parse_args()
 

@@ -115,7 +115,7 @@ def demonstrate(name: str, folder: Path) -> None:
         print_labels(logits, model.config.id2label)
     print(f"Device                   {report['device']}")
     print(f"Device cycles            {report['cycles']:,}")
-    print(f"Share of peak            {report['share_of_peak']:.1%}")
+    print(f"Share of peak            {report['peak_share']:.1%}")
     print(f"Difference from PyTorch  {difference:.1e}")
     if not difference <= TOLERANCE * expected.abs().max().item():
         sys.exit("The device disagrees with PyTorch.")

@@ -88,7 +88,9 @@ def partition(
     blocks, bases = [], []
     for group in _strides.overlapping(ranges) + empty:
         first, base = group[0], tensors[group[0]]
-        hidden = whole_storage and first in ranges and base.nbytes != base.untyped_storage().nbytes()
+        hidden = (
+            whole_storage and first in ranges and base.nbytes != base.untyped_storage().nbytes()
+        )
         if len(group) == 1 and not hidden:
             block = Block(_geometry(base), (Member(first, _geometry(base), 0),), flat=False)
         else:

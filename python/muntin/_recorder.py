@@ -73,7 +73,9 @@ class Recorder(TorchDispatchMode):
             return value.node.pytype(value.node.expr)
         known = self._numbers.get(value.node.expr)
         if known is None:
-            raise CompileError("a size that depends on data, as nonzero's does, cannot be used here")
+            raise CompileError(
+                "a size that depends on data, as nonzero's does, cannot be used here"
+            )
         return known if isinstance(known, fx.Node) else known()
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -138,7 +140,9 @@ class Recorder(TorchDispatchMode):
         for index, argument in enumerate(func._schema.arguments):
             if argument.alias_info and argument.alias_info.is_write:
                 value = args[index] if index < len(args) else kwargs.get(argument.name)
-                self.written.update(storage_of(t) for t in pytree.tree_leaves(value) if t is not None)
+                self.written.update(
+                    storage_of(t) for t in pytree.tree_leaves(value) if t is not None
+                )
 
     def _record(self, func: Any, args: Any, kwargs: Any, result: Any) -> fx.Node:
         args, kwargs = pytree.tree_map(self.argument, (tuple(args), kwargs))

@@ -6,12 +6,11 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import muntin
 import numpy as np
 import torch
-from torch.utils._pytree import tree_leaves
-
-import muntin
 from muntin.backend import backend
+from torch.utils._pytree import tree_leaves
 
 RTOL = 1e-4
 ATOL = 2e-5  # times the largest finite magnitude in the expected tensor, where that exceeds 1

@@ -6,14 +6,13 @@ import signal
 import subprocess
 import sys
 
+import muntin
+import muntin.backend
 import pytest
 import torch
 import torch.nn.functional as F
 from support import assert_close, assert_same, check, command, compiled
 from torch import nn
-
-import muntin
-import muntin.backend
 
 
 class Net(nn.Module):

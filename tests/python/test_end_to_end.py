@@ -34,7 +34,12 @@ def test_scatter_by_run_time_indices_through_the_driver(tmp_path):
         return table.scatter(1, columns, -1.0)
 
     def draw():
-        return torch.randn(9, 70), torch.randint(9, (20,)), torch.randint(70, (9, 3)), torch.randn(20, 70)
+        return (
+            torch.randn(9, 70),
+            torch.randint(9, (20,)),
+            torch.randint(70, (9, 3)),
+            torch.randn(20, 70),
+        )
 
     compile_plain(fn, draw(), tmp_path)
     inputs = draw()

@@ -3,14 +3,13 @@
 
 import json
 
+import muntin
 import pytest
 import torch
 import transformers as hf
+from muntin._compiler import lowers
 from support import assert_close, assert_same, check, command, compiled, through_package
 from torch import nn
-
-import muntin
-from muntin._compiler import lowers
 
 
 def mlp():
@@ -85,9 +84,13 @@ def long_tail(x, y):
 
 
 def test_export_decomposes_only_what_the_compiler_lacks(tmp_path):
-    model = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4), nn.Unflatten(1, (1, 2, 2)), nn.Softmin(1))
+    model = nn.Sequential(
+        nn.Linear(4, 4), nn.LayerNorm(4), nn.Unflatten(1, (1, 2, 2)), nn.Softmin(1)
+    )
     program = muntin.export(model, (torch.randn(3, 4),), tmp_path / "m.pt2")
-    operators = [n.target for n in program.graph.nodes if isinstance(n.target, torch._ops.OpOverload)]
+    operators = [
+        n.target for n in program.graph.nodes if isinstance(n.target, torch._ops.OpOverload)
+    ]
     assert {torch.ops.aten.linear.default, torch.ops.aten.layer_norm.default} <= set(operators)
     assert all(map(lowers, operators))
 
@@ -116,6 +119,18 @@ def test_export_keeps_dynamic_dimensions(tmp_path):
     command("compile", "m.pt2", "-o", "m.mun", "--shape", "input=5x6", cwd=tmp_path)
     x = torch.randn(5, 6)
     assert_close(muntin.load(tmp_path / "m.mun")(x), model(x))
+
+
+def test_decomposing_keeps_the_guards(tmp_path):
+    class Branch(nn.Module):
+        def forward(self, x):
+            return torch.kron(x, x) if x.shape[0] % 3 == 0 else x
+
+    shapes = ({0: torch.export.Dim.AUTO},)
+    muntin.export(Branch(), (torch.randn(6),), tmp_path / "m.pt2", dynamic_shapes=shapes)
+    command("compile", "m.pt2", "-o", "m.mun", "--shape", "x=9", cwd=tmp_path)
+    refused = command("compile", "m.pt2", "-o", "m.mun", "--shape", "x=7", cwd=tmp_path, status=1)
+    assert "% 3" in refused.stderr
 
 
 def test_traced_script_module(tmp_path):

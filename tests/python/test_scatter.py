@@ -1,11 +1,10 @@
 # SPDX-License-Identifier: MIT
 """Scatter by run-time indices: reductions, repeated indices, and indices out of range."""
 
+import muntin
 import pytest
 import torch
 from support import assert_close, check, compiled, without_dynamo
-
-import muntin
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.int64])

@@ -11,9 +11,7 @@ from pathlib import Path
 import torch
 from torch.utils import _pytree as pytree
 
-LISTED = [
-    line.split() for line in Path(__file__).with_name("opinfo.txt").read_text().splitlines()
-]
+LISTED = [line.split() for line in Path(__file__).with_name("opinfo.txt").read_text().splitlines()]
 POSITIONS = {"float32": (0.2, 0.6, 1.0), "int64": (0.6,)}
 
 

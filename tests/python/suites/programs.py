@@ -13,7 +13,6 @@ import random
 import support
 import torch
 import torch.nn.functional as F
-
 from muntin._compiler import optional_passes
 
 from . import steps
