@@ -28,7 +28,7 @@ SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
 
 def storage_of(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage()._cdata
+    return int(tensor.untyped_storage()._cdata)
 
 
 class _DeadEndError(Exception):
@@ -104,7 +104,8 @@ class Recorder(TorchDispatchMode):
     def _constant(self, value: torch.Tensor) -> torch.Tensor:
         if isinstance(value, FakeTensor):
             return value
-        fake, copy = aten.lift_fresh.default(value), aten.lift_fresh.default(value).clone()
+        fake: torch.Tensor = aten.lift_fresh.default(value)
+        copy = fake.clone()
         self.constants[self.add_input("constant", fake).name] = value
         self._record(aten.clone.default, (fake,), {}, copy)  # the program may write its copy
         return copy

@@ -62,7 +62,7 @@ def lowerable(
     program = _capture(model, args, kwargs, dynamic_shapes)
     if all(map(lowers, _operators(program))):
         return program
-    decomposed = program.run_decompositions(export_table())
+    decomposed: ExportedProgram = program.run_decompositions(export_table())
     # PyTorch drops the guards here, and without them a wrong size would compile.
     decomposed._guards_code = list(dict.fromkeys(program._guards_code + decomposed._guards_code))
     return decomposed

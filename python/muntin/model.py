@@ -135,7 +135,7 @@ class Model:
         for source in self._signature["inputs"]:
             if source.get("storage") != entry["storage"]:
                 continue
-            tensor = tensors[source["tensor"]].detach()
+            tensor: torch.Tensor = tensors[source["tensor"]].detach()
             if tensor.dtype == value.dtype and _strides.same(tensor, source["stride"]):
                 offset = tensor.storage_offset() + entry["offset"] - source["offset"]
                 return tensor.as_strided(value.shape, entry["stride"], offset)

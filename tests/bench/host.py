@@ -27,7 +27,8 @@ MEASURE = """
 import os, sys, time
 start = time.perf_counter()
 quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-_, status, usage = os.wait4(os.posix_spawnp("muntin", sys.argv[1:], os.environ, file_actions=quiet), 0)
+child = os.posix_spawnp("muntin", sys.argv[1:], os.environ, file_actions=quiet)
+_, status, usage = os.wait4(child, 0)
 print(time.perf_counter() - start, usage.ru_maxrss * 1024)
 sys.exit(bool(status))
 """
@@ -65,7 +66,7 @@ def _timed(function, repeat=1):
 
 def _in_turn(*measurements, rounds=ROUNDS):
     samples = [[measure() for measure in measurements] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*samples)]
+    return [statistics.median(column) for column in zip(*samples, strict=True)]
 
 
 def _time(seconds):
@@ -169,7 +170,7 @@ def lowering(workloads):
         torch.export.save(program, path)
         arguments = "compile", path, "-o", path.with_suffix(".mun")
         samples = [_seconds_and_bytes(*arguments) for _ in range(ROUNDS)]
-        seconds, peak = map(statistics.median, zip(*samples))
+        seconds, peak = map(statistics.median, zip(*samples, strict=True))
         size = path.stat().st_size
         times = _time(seconds), _time(seconds / nodes)
         yield (

@@ -36,7 +36,7 @@ def assert_same(got, want):
     """Values, types, and which of them share storage."""
     got, want = tree_leaves(got), tree_leaves(want)
     assert len(got) == len(want)
-    for g, w in zip(got, want):
+    for g, w in zip(got, want, strict=True):
         assert_close(g, w)
     assert aliasing(got) == aliasing(want), "storage is shared differently from eager"
 
@@ -49,7 +49,7 @@ def without_dynamo(function, inputs, **options):
     """The back end, given a graph of one call. Several times quicker for a tiny program."""
     graph = torch.fx.Graph()
     arguments = tuple(graph.placeholder(f"x{i}") for i in range(len(inputs)))
-    for argument, tensor in zip(arguments, inputs):
+    for argument, tensor in zip(arguments, inputs, strict=True):
         argument.meta["example_value"] = tensor
 
     def flat(*tensors):
@@ -90,7 +90,7 @@ def compile_plain(model, inputs, folder, *flags):
 def run_file(folder, inputs, *, in_guest=False):
     """`muntin run` on model.mun. Returns the report and the first output."""
     names = [f"input{i}.npy" for i in range(len(inputs))]
-    for name, tensor in zip(names, inputs):
+    for name, tensor in zip(names, inputs, strict=True):
         np.save(folder / name, tensor.numpy())
     out = "guest" if in_guest else "sim"
     start = ("vm", "--", "muntin", "run") if in_guest else ("run", "--device", "sim")

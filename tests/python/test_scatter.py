@@ -30,7 +30,7 @@ def test_masked_scatter_with_a_broadcast_mask():
 def test_the_last_write_wins(width):
     index, rows = torch.randint(5, (700,)), torch.randn(700, width)
     want = torch.zeros(5, width)
-    for at, row in zip(index, rows):
+    for at, row in zip(index, rows, strict=True):
         want[at] = row
     call = compiled(lambda base, index, rows: base.index_put((index,), rows))
     assert torch.equal(call(torch.zeros(5, width), index, rows), want)
@@ -41,7 +41,7 @@ def test_sums_go_in_index_order(width):
     index = torch.randint(5, (700,))
     rows = torch.randn(700, width) * 10.0 ** torch.randint(-4, 5, (700, 1))
     want = torch.zeros(5, width)
-    for at, row in zip(index, rows):
+    for at, row in zip(index, rows, strict=True):
         want[at] += row
     call = compiled(lambda base, index, rows: base.index_add(0, index, rows))
     assert torch.equal(call(torch.zeros(5, width), index, rows), want)

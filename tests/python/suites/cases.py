@@ -45,7 +45,8 @@ def stepped_slice_write_with_uneven_span():
 
 @case
 def select_writes_into_fresh_zeros():
-    """Writes through positive and negative integer indices all land in a tensor made in the graph."""
+    """Writes through positive and negative integer indices all land in a tensor made in
+    the graph."""
 
     def fn(a, b):
         out = torch.zeros(3, 4, 5)
@@ -71,7 +72,8 @@ def overlapping_shift_within_input():
 
 @case
 def input_overwritten_through_its_transpose():
-    """Writing values computed from an input through its transposed view reads only the old values."""
+    """Writing values computed from an input through its transposed view reads only the
+    old values."""
 
     def fn(grid, gain):
         scaled = grid * gain
@@ -83,7 +85,8 @@ def input_overwritten_through_its_transpose():
 
 @case
 def kv_cache_buffers_updated_at_positions():
-    """Cache buffers written along the sequence axis are read back in the same call and stay updated."""
+    """Cache buffers written along the sequence axis are read back in the same call and
+    stay updated."""
 
     class Decoder(nn.Module):
         def __init__(self):
@@ -144,7 +147,8 @@ def index_put_accumulates_duplicates():
 
 @case
 def index_put_with_separated_indices_and_broadcast():
-    """Index tensors separated by a slice put their axis first, and the values broadcast to that shape."""
+    """Index tensors separated by a slice put their axis first, and the values broadcast
+    to that shape."""
 
     def fn(x, first, last, values):
         out = x.clone()
@@ -169,7 +173,8 @@ def negative_tensor_indices_wrap():
 
 @case
 def boolean_mask_assignment():
-    """Assignment under a boolean mask works for a full-rank mask and for a mask over leading axes."""
+    """Assignment under a boolean mask works for a full-rank mask and for a mask over
+    leading axes."""
 
     def fn(x, padded, filler):
         out = x.clone()
@@ -209,7 +214,8 @@ def roll_with_negative_dims_and_long_shifts():
 
 @case
 def shifted_windows_with_mask_built_by_slice_fills():
-    """Padded, shifted window attention works with a region mask built by filling slices with scalars."""
+    """Padded, shifted window attention works with a region mask built by filling slices
+    with scalars."""
     size, shift = 4, 2
 
     def to_windows(t):
@@ -298,7 +304,8 @@ def uneven_pad_between_convolutions():
 
 @case
 def axis_arguments_between_convolutions():
-    """amax, softmax, mean and cat between convolutions keep their axes when all extents are equal."""
+    """amax, softmax, mean and cat between convolutions keep their axes when all extents
+    are equal."""
 
     def fn(x, first, second):
         y = F.conv2d(x, first, padding=1)
@@ -310,7 +317,8 @@ def axis_arguments_between_convolutions():
 
 @case
 def affine_group_norm_between_convolutions():
-    """Group norm between convolutions groups the channels and applies a large per-channel affine."""
+    """Group norm between convolutions groups the channels and applies a large per-
+    channel affine."""
     norm = nn.GroupNorm(3, 6)
     nn.init.uniform_(norm.weight, 2.0, 8.0)
     nn.init.uniform_(norm.bias, -8.0, 8.0)
@@ -329,7 +337,8 @@ def grouped_transposed_convolution():
 
 @case
 def average_pool_ceil_mode_divisors():
-    """With ceil_mode the overhang never counts in the divisor, and padding counts only on request."""
+    """With ceil_mode the overhang never counts in the divisor, and padding counts only
+    on request."""
 
     def fn(x):
         return (
@@ -385,7 +394,8 @@ def int64_division_beyond_float_precision():
 
 @case
 def division_and_remainder_with_mixed_signs():
-    """Floor division and remainder round down, while truncating division and fmod round toward zero."""
+    """Floor division and remainder round down, while truncating division and fmod round
+    toward zero."""
 
     def fn(a, b):
         truncated = torch.div(a, b, rounding_mode="trunc")
@@ -396,7 +406,8 @@ def division_and_remainder_with_mixed_signs():
 
 @case
 def python_scalars_promote_integer_and_bool_tensors():
-    """A Python scalar of a higher kind widens an integer or bool tensor instead of being truncated."""
+    """A Python scalar of a higher kind widens an integer or bool tensor instead of
+    being truncated."""
 
     def fn(counts, flags):
         return counts * 0.25, counts >= 2.5, counts / 4, flags + 2, flags * 1.5, flags + flags
@@ -431,7 +442,8 @@ def same_tensor_returned_twice():
 
 @case
 def input_and_its_view_returned():
-    """An input and a view of it can be returned beside a computed value, and still alias the input."""
+    """An input and a view of it can be returned beside a computed value, and still
+    alias the input."""
 
     def fn(x, y):
         return y, x * y, x.t()[1:]
@@ -441,7 +453,8 @@ def input_and_its_view_returned():
 
 @case
 def none_and_constant_outputs_after_mutation():
-    """None and Python constants keep their output positions in a graph that also mutates an input."""
+    """None and Python constants keep their output positions in a graph that also
+    mutates an input."""
 
     def fn(total, x):
         total.add_(x.sum(0))

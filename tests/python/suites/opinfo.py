@@ -38,7 +38,7 @@ def build(name, dtype, position):
 
     def fn(*tensors):
         filled = list(leaves)
-        for slot, tensor in zip(slots, tensors):
+        for slot, tensor in zip(slots, tensors, strict=True):
             filled[slot] = tensor
         args, kwargs = pytree.tree_unflatten(filled, spec)
         return [t.clone() for t in pytree.tree_leaves(function(*args, **kwargs))]

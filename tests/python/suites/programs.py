@@ -44,7 +44,7 @@ class Program:
         made = execute([f"{k} = {v}" for k, v in (self.inputs | self.weights).items()], {})
 
         def function(*tensors):
-            scope = execute(self.lines, dict(zip(self.inputs | self.weights, tensors)))
+            scope = execute(self.lines, dict(zip(self.inputs | self.weights, tensors, strict=True)))
             return [scope[name] for name in self.results]
 
         weights = [torch.nn.Parameter(made[name], requires_grad=False) for name in self.weights]

@@ -265,7 +265,7 @@ def attend(d, tokens):
     split = f"view({batch}, {length}, 3, {heads}, {width}).permute(2, 0, 3, 1, 4)"
     packed = d.let(f"F.linear({tokens}, {projection}).{split}", keep=False)
     q, k, v = (f"{packed}[{i}]" for i in range(3))
-    bias = d.randn(broadcastable(d, [batch, heads]) + [length, length])
+    bias = d.randn([*broadcastable(d, [batch, heads]), length, length])
     if d.random() < 0.5:
         extra = d.choice(["", f", {bias}", ", is_causal=True", ", scale=0.3"])
         mixed = f"F.scaled_dot_product_attention({q}, {k}, {v}{extra})"
