@@ -9,7 +9,9 @@ setup := tools/setup
 python := build/venv/bin/python
 sanitize := -Db_sanitize=address,undefined -Db_lundef=false
 meson_test := meson test --no-rebuild --print-errorlogs
+fuzz := meson test -C build/fuzz --suite fuzz --print-errorlogs --wrapper
 
+export UBSAN_OPTIONS ?= halt_on_error=1:print_stacktrace=1
 export PYTHON MODEL
 export PATH := $(CURDIR)/build/bin:$(PATH)
 
@@ -39,13 +41,15 @@ bench: all ## Run the benchmarks beside their peers
 	@$(setup)/python.sh build bench
 	$(python) tests/bench/run.py
 
-test: all test-unit test-guest test-python ## Run the next three
+test: all test-unit test-fuzz test-guest test-python ## Run the next four
 
 test-unit: ## The C tests on the host, under ASan and UBSan
 	@$(setup)/packages.sh build test
 	$(call compile,build/sanitize,$(sanitize) --werror)
-	UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-		$(meson_test) -C build/sanitize --no-suite guest --no-suite soak --no-suite vm
+	$(meson_test) -C build/sanitize --no-suite guest --no-suite soak --no-suite vm
+
+test-fuzz: build/fuzz/build.ninja ## A short seeded pass of each fuzzer
+	$(fuzz) '$(CURDIR)/tests/fuzz.sh seeded'
 
 test-guest: programs ## The driver's tests in QEMU, and those of `muntin vm`
 	$(meson_test) -C build --suite guest --suite vm
@@ -57,16 +61,23 @@ test-operators: all ## Those and the slow ones: every operator sample, and whole
 	$(python) -m pytest --full
 
 test-debug-kernel test-backports-kernel: test-%-kernel: programs
-	@$(setup)/packages.sh guest $(if $(filter debug,$*),kernel)
+	@$(setup)/packages.sh guest $*-kernel
 	@$(setup)/guest.sh $* >/dev/null
 	MUNTIN_KERNEL=$* $(meson_test) -C build --suite guest --timeout-multiplier 10
 test-debug-kernel: ## The driver's tests on a kernel with KASAN, lockdep and kmemleak
 test-backports-kernel: ## The driver's tests on the newest kernel in trixie-backports
 
+fuzz: build/fuzz/build.ninja ## Run each fuzzer, or those in FUZZERS=, for FUZZ_SECONDS (600)
+	$(fuzz) '$(CURDIR)/tests/fuzz.sh $(FUZZ_SECONDS)' --timeout-multiplier 0 $(FUZZERS)
+
+build/fuzz/build.ninja:
+	@$(setup)/packages.sh build fuzz
+	CC=clang meson setup build/fuzz $(sanitize) -Dfuzz=true
+
 soak: programs ## Many clients and jobs, under injected faults and kills
 	$(meson_test) -C build --suite soak --verbose
 
-lint: setup programs ## Check format, lint, types, includes and the driver's style
+lint: setup programs build/fuzz/build.ninja ## Check format, lint, types, includes and the driver's style
 	@$(setup)/packages.sh lint
 	@$(setup)/python.sh build lint
 	tools/lint/lint.sh $(CHECKS)

@@ -18,6 +18,13 @@ add_project_arguments(
   language: 'c',
 )
 
+# Whatever depends on fuzz_dep exists only in a build for libFuzzer.
+fuzz_dep = disabler()
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+  fuzz_dep = declare_dependency(link_args: '-fsanitize=fuzzer')
+endif
+
 uapi_dep = declare_dependency(include_directories: include_directories('uapi'))
 math_dep = cc.find_library('m')
 threads_dep = dependency('threads')

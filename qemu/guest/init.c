@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <net/if.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -139,6 +140,18 @@ static uint32_t count_bound_devices(void)
 	return count;
 }
 
+/* A kernel without networking has no such interface, and needs none. */
+static void raise_loopback(void)
+{
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+	int fd = socket(AF_INET, SOCK_DGRAM, 0);
+
+	if (fd >= 0) {
+		ioctl(fd, SIOCSIFFLAGS, &request);
+		close(fd);
+	}
+}
+
 static bool kernel_tainted(void)
 {
 	char line[32];
@@ -182,6 +195,7 @@ int main(void)
 	read_job(&job);
 	load_modules(job.modules);
 	job.root = mount_shares(&job);
+	raise_loopback();
 
 	port = port_open();
 	nr_bound = count_bound_devices();

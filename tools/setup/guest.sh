@@ -19,17 +19,22 @@ driver=${2:-}
 # Sets image, headers, and modules: a folder named ROOT/lib/modules/RELEASE, if there is one.
 find_kernel() {
 	case $kernel in
-	stock | backports) bash "$here/kernel.sh" "$kernel" ;;
-	debug) bash "$here/debug-kernel.sh" ;;
+	stock | backports)
+		bash "$here/kernel.sh" "$kernel"
+		image=$cache/kernels/$kernel/image
+		headers=$cache/kernels/$kernel/build
+		modules=$(realpath "$cache/kernels/$kernel/modules")
+		;;
+	debug)
+		bash "$here/debug-kernel.sh"
+		kernel=$cache/kernels/debug
+		find_in_tree
+		;;
 	*)
 		[ -e "$kernel" ] || die "there is no kernel $kernel"
 		if [ -d "$kernel" ]; then find_in_tree; else find_beside_image; fi
-		return
 		;;
 	esac
-	image=$cache/kernels/$kernel/image
-	headers=$cache/kernels/$kernel/build
-	modules=$(realpath -m "$cache/kernels/$kernel/modules")
 }
 
 # A tree's modules are not installed, so they get an index of their own in the cache.
@@ -62,21 +67,23 @@ fingerprint() {
 	stat --dereference --format '%n %s %y' "$@" 2>&1 | sha256sum | cut -c-16 || true
 }
 
-# Unpacking is slow in an emulated guest, so it is done here, once.
-unpacked() {
+# An emulated guest is slow to unpack a module and to check its BTF, so both go here, once.
+print_unpacked() {
 	local tool copy
 	case $1 in
 	*.xz) tool=xz ;;
 	*.zst) tool=zstd ;;
 	*.gz) tool=gzip ;;
-	*) printf '%s' "$1" && return ;;
+	*) printf '%s\0' "$1" && return ;;
 	esac
 	copy=$cache/modules/$(fingerprint "$1")/$(basename "${1%.*}")
 	if [ ! -e "$copy" ]; then
 		mkdir -p "${copy%/*}"
-		"$tool" -dc "$1" >"$copy.$$" && mv "$copy.$$" "$copy"
+		"$tool" -dc "$1" >"$copy.$$"
+		objcopy --remove-section .BTF "$copy.$$"
+		mv "$copy.$$" "$copy"
 	fi
-	printf '%s' "$copy"
+	printf '%s\0' "$copy"
 }
 
 # What init needs and what the driver needs, less what is built in.
@@ -91,7 +98,7 @@ print_modules() {
 		die "the kernel $kernel lacks a module that the guest needs"
 	sed -n 's/^insmod \(.*\.ko[.a-z]*\).*/\1/p' <<<"$list" | awk '!seen[$0]++' |
 		while IFS= read -r path; do
-			printf '%s\0' "$(unpacked "$path")"
+			print_unpacked "$path"
 		done
 }
 

@@ -13,37 +13,82 @@ set -euo pipefail
 name=${1:?usage: kernel.sh stock|backports}
 target=$cache/kernels/$name
 begin_unless_cached "kernels/$name"
+root=$stage/item/root
+
+# Sets release. Newer kernels are split into more packages.
+download_kernel() {
+	local image headers parts
+	image=$(apt_dependencies "linux-image-$package" '^linux-image-')
+	release=${image#linux-image-}
+	headers=linux-headers-$release
+	mapfile -t parts < <(
+		apt_dependencies "$image" '^linux-(base|binary|modules)-[0-9]'
+		apt_dependencies "$headers" '^linux-(headers|kbuild)-'
+	)
+	apt_download "$image" "$headers" "${parts[@]}"
+}
+
+# The headers expect to be in /usr/src. Without vmlinux, Kbuild does not ask for pahole.
+move_headers() {
+	sed -i "s|/usr/src/|$target/root/usr/src/|" "$root/usr/src/linux-headers-$release/Makefile"
+	rm -f "$root/usr/src/linux-headers-$release/vmlinux"
+}
+
+# A backport wants Debian 13's compiler, and its Kbuild wants that release's C library.
+# They are unpacked beside it, and each program is pointed at their loader.
+add_toolchain() {
+	local libraries program loader
+	libraries=$target/root/usr/lib/$(uname -m)-linux-gnu
+	apt_download_all "$(apt_dependencies "linux-headers-$release" '^gcc-')" \
+		"$(apt_dependencies "linux-headers-$release" '^linux-kbuild-')"
+	apt_unpack "$root"
+	find "$root"/usr/{bin,libexec/gcc,lib/linux-kbuild-*} -type f -executable |
+		while IFS= read -r program; do
+			loader=$(patchelf --print-interpreter "$program" 2>/dev/null) || continue
+			patchelf --set-interpreter "$libraries/${loader##*/}" "$program"
+			patchelf --force-rpath --set-rpath "$libraries" "$program"
+		done
+	sed -i "s|^override CROSS_COMPILE = |&$target/root/usr/bin/|" \
+		"$root/usr/src/linux-headers-$release/.kernelvariables"
+}
+
+# An emulated x86 takes seconds to decompress its kernel, and QEMU can boot the ELF
+# file inside. The boot protocol's header says where that is; its size follows it.
+link_image() {
+	local image=$root/boot/vmlinuz-$release sectors offset size
+	[ -e "$image" ] || image=$root/usr/lib/modules/$release/vmlinuz
+	if [ "$(uname -m)" != x86_64 ]; then
+		ln -sr "$image" "$stage/item/image"
+		return
+	fi
+	read -r sectors < <(od -An -tu1 -j$((0x1f1)) -N1 "$image")
+	read -r offset size < <(od -An -tu4 -j$((0x248)) -N8 "$image")
+	dd if="$image" iflag=skip_bytes,count_bytes bs=1M status=none \
+		skip=$(((sectors + 1) * 512 + offset)) count=$((size - 4)) |
+		zstd --decompress --stdout >"$stage/item/image"
+}
 
 suite=$(host_suite)
 flavour=$(dpkg --print-architecture)
 case $name-$suite in
 stock-bookworm) suites=(bookworm bookworm-security) package=6.12-$flavour ;;
 stock-trixie) suites=(trixie trixie-security) package=$flavour ;;
-backports-*) suites=(trixie-backports) package=$flavour ;;
+backports-*) suites=(trixie-backports trixie) package=$flavour/trixie-backports ;;
 *) die "there is no kernel called $name" ;;
 esac
 
-say "unpacking linux-image-$package and its headers from ${suites[0]} into $target"
+say "unpacking linux-image-$package and its headers into $target"
 apt_open "${suites[@]}"
-image=$(apt_dependencies "linux-image-$package" '^linux-image-')
-headers=$(apt_dependencies "linux-headers-$package" '^linux-headers-')
-mapfile -t parts < <(
-	apt_dependencies "$image" '^linux-(base|binary|modules)-[0-9]'
-	apt_dependencies "$headers" '^linux-(headers|kbuild)-'
-)
-apt_download "$image" "$headers" "${parts[@]}"
-
-root=$stage/item/root
-release=${image#linux-image-}
-apt_unpack "$root"
+download_kernel
+if [ "$name" = backports ]; then
+	require patchelf
+	add_toolchain
+else
+	apt_unpack "$root"
+fi
+move_headers
 /sbin/depmod -b "$root" "$release"
-
-# The headers expect to be in /usr/src. Without vmlinux, Kbuild does not ask for pahole.
-sed -i "s|^include /usr/src/|include \$(dir \$(realpath \$(lastword \$(MAKEFILE_LIST))))../|" \
-	"$root/usr/src/$headers/Makefile"
-rm -f "$root/usr/src/$headers/vmlinux"
-
-ln -s "root/boot/vmlinuz-$release" "$stage/item/image"
-ln -s "root/usr/src/$headers" "$stage/item/build"
+link_image
+ln -s "root/usr/src/linux-headers-$release" "$stage/item/build"
 ln -s "root/usr/lib/modules/$release" "$stage/item/modules"
 publish "$target"

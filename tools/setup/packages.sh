@@ -17,7 +17,8 @@ declare -A needs=(
 	[test]='gdb-multiarch procps qemu-user'
 	[lint]='clang-format clang-tidy git perl shellcheck sparse'
 	[fuzz]='clang libclang-rt-dev'
-	[kernel]='bc bison flex libssl-dev'
+	[debug-kernel]='bc bison flex'
+	[backports-kernel]='patchelf'
 	[deb]='build-essential debhelper dh-dkms dpkg-dev'
 	[install-check]='dkms git man-db'
 )
