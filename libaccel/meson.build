@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: MIT
+# libaccel, with the device model and the firmware image of its sim back end built in.
+
+accel_include = include_directories('include')
+accel_map = meson.current_source_dir() / 'libaccel.map'
+jansson_dep = dependency('jansson', version: '>=2.13')
+
+accel_lib = shared_library(
+  'accel',
+  files(
+    'buffer.c',
+    'device.c',
+    'drm/jobs.c',
+    'drm/memory.c',
+    'drm/node.c',
+    'error.c',
+    'model/file.c',
+    'model/foreign.c',
+    'model/inspect.c',
+    'model/load.c',
+    'model/report.c',
+    'model/run.c',
+    'model/tables.c',
+    'model/tensors.c',
+    'model/trace.c',
+    'queue.c',
+    'result.c',
+    'sim/firmware.c',
+    'sim/rings.c',
+    'sim/sim.c',
+    'sim/space.c',
+  ),
+  custom_target(
+    'builtin_firmware',
+    input: firmware_image,
+    output: 'builtin_firmware.inc',
+    command: [find_program('sh'), '-c', 'od -An -v -tu1 "$0" | sed -E "s/[0-9]+/&,/g"', '@INPUT@'],
+    capture: true,
+  ),
+  c_args: '-DMUNTIN_VERSION="@0@"'.format(meson.project_version()),
+  include_directories: accel_include,
+  dependencies: [
+    dependency('libdrm', include_type: 'system'),
+    get_variable('device_dep', disabler()),
+    jansson_dep,
+    threads_dep,
+    uapi_dep,
+    xxhash_dep,
+  ],
+  gnu_symbol_visibility: 'hidden',
+  link_args: '-Wl,--version-script=' + accel_map,
+  link_depends: accel_map,
+  version: '1.0.0',
+  install: true,
+)
+
+accel_dep = declare_dependency(
+  link_with: accel_lib,
+  include_directories: accel_include,
+  dependencies: uapi_dep,
+)
+
+install_headers('include/accel.h', subdir: 'muntin')
+import('pkgconfig').generate(
+  name: 'libaccel',
+  description: 'Runs compiled models on a Muntin accelerator',
+  libraries: ['-L${libdir}', '-laccel'],
+  subdirs: 'muntin',
+)
+
+accel_example = executable('infer', 'examples/infer.c', dependencies: accel_dep)
+install_data('examples/infer.c', install_dir: get_option('datadir') / 'doc/muntin/examples')

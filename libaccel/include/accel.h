@@ -45,10 +45,11 @@ enum accel_status {
 	ACCEL_UNSUPPORTED = 6, /* by this device, or by this version */
 	ACCEL_BUSY = 7, /* the model is running */
 	ACCEL_TIMEOUT = 8, /* the job goes on; wait again or cancel it */
-	ACCEL_INTERRUPTED = 9, /* by a signal handler; likewise */
+	ACCEL_INTERRUPTED = 9, /* by a signal handler that lacks SA_RESTART; likewise */
 	ACCEL_CANCELED = 10,
 	ACCEL_JOB_FAILED = 11, /* the device stays usable */
 	ACCEL_INDEX_RANGE = 12, /* a job failed on an index out of range */
+	ACCEL_BOOT_FAILED = 13, /* the firmware did not start */
 };
 
 struct accel_error {
@@ -97,6 +98,9 @@ struct accel_device *accel_device_open(const char *name, const struct accel_devi
 void accel_device_close(struct accel_device *device);
 const struct accel_device_info *accel_device_info(const struct accel_device *device);
 
+/* The end of the firmware's log. A node's is in debugfs. Release it with accel_free(). */
+char *accel_device_log(struct accel_device *device, struct accel_error *error);
+
 /* The path of the index-th Muntin node, or NULL past the last. Release it with accel_free(). */
 char *accel_device_node(unsigned int index);
 
@@ -124,7 +128,7 @@ struct accel_queue *accel_queue_create(struct accel_device *device, uint32_t pri
 /* Cancels the jobs that are left. */
 void accel_queue_destroy(struct accel_queue *queue);
 /* Ends every unfinished job as ACCEL_CANCELED. The queue takes work again, even after a hang. */
-int accel_queue_cancel(struct accel_queue *queue, struct accel_error *error);
+void accel_queue_cancel(struct accel_queue *queue);
 
 struct accel_submission {
 	uint32_t size;
@@ -147,6 +151,9 @@ int accel_fence_wait(struct accel_fence *fence, int64_t timeout, struct accel_er
 const struct muntin_job_result *accel_fence_result(struct accel_fence *fence);
 /* The job goes on. */
 void accel_fence_destroy(struct accel_fence *fence);
+
+/* What waiting returns, and says, for a job that ended so. */
+int accel_result_explain(const struct muntin_job_result *result, struct accel_error *error);
 
 /* As a sync_file, on nodes only. The caller closes the descriptor in both cases. */
 int accel_fence_export(struct accel_fence *fence, int *fd, struct accel_error *error);

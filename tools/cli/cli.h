@@ -3,6 +3,7 @@
 #ifndef CLI_H
 #define CLI_H
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -35,6 +36,14 @@ CLI_PRINTF(1) int cli_fail(const char *format, ...);
 CLI_PRINTF(1) int cli_usage(const char *format, ...);
 /* The same, when getopt_long() has already said what is wrong. */
 int cli_try_help(void);
+
+/* These exit when there is no memory. */
+__attribute__((returns_nonnull)) void *cli_need(void *allocated);
+CLI_PRINTF(1) char *cli_format(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *cli_vformat(const char *format, va_list args);
+
+/* Replaces the control characters that a file's text could steer a terminal with. */
+char *cli_make_printable(char *text, bool keep_lines);
 
 /* Shows one line on standard error, if that is a terminal, until the next line or message. */
 CLI_PRINTF(1) void cli_progress(const char *format, ...);

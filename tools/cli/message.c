@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /* The command's messages and its progress line, which share standard error. */
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -12,6 +14,42 @@
 #define WITHOUT_WRAP(text) "\033[?7l" text "\033[?7h"
 
 static bool progress_shown;
+
+void *cli_need(void *allocated)
+{
+	if (!allocated) {
+		fprintf(stderr, "%s: out of memory\n", program_invocation_name);
+		exit(CLI_FAILED);
+	}
+	return allocated;
+}
+
+char *cli_vformat(const char *format, va_list args)
+{
+	char *text;
+
+	return cli_need(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *cli_format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = cli_vformat(format, args);
+	va_end(args);
+	return text;
+}
+
+char *cli_make_printable(char *text, bool keep_lines)
+{
+	for (char *next = text; *next; next++)
+		if (iscntrl((unsigned char)*next) &&
+		    !(keep_lines && (*next == '\n' || *next == '\t')))
+			*next = '?';
+	return text;
+}
 
 void cli_progress(const char *format, ...)
 {
@@ -23,7 +61,7 @@ void cli_progress(const char *format, ...)
 	va_start(args, format);
 	vsnprintf(line, sizeof(line), format, args);
 	va_end(args);
-	fprintf(stderr, ERASE_LINE WITHOUT_WRAP("%s"), line);
+	fprintf(stderr, ERASE_LINE WITHOUT_WRAP("%s"), cli_make_printable(line, false));
 	progress_shown = true;
 }
 
@@ -36,10 +74,11 @@ void cli_progress_end(void)
 
 static __attribute__((format(printf, 1, 0))) void say(const char *format, va_list args)
 {
+	char *text = cli_vformat(format, args);
+
 	cli_progress_end();
-	fprintf(stderr, "%s: ", program_invocation_name);
-	vfprintf(stderr, format, args);
-	fputc('\n', stderr);
+	fprintf(stderr, "%s: %s\n", program_invocation_name, cli_make_printable(text, true));
+	free(text);
 }
 
 void cli_note(const char *format, ...)

@@ -10,8 +10,6 @@
 #include "muntin_job.h"
 #include "muntin_regs.h"
 
-#define MAX_BANDWIDTH 4096
-
 static bool read_number(const char *text, uint64_t *value)
 {
 	static const char units[] = "KMG";
@@ -48,7 +46,7 @@ static bool parse_setting(char *setting, struct cli_hardware *hardware)
 		{ "cores", 1, MUNTIN_MAX_CORES, &hardware->nr_cores },
 		{ "scratchpad", MUNTIN_MIN_SCRATCHPAD, MUNTIN_MAX_SCRATCHPAD,
 		  &hardware->scratchpad_size },
-		{ "bandwidth", 1, MAX_BANDWIDTH, &hardware->bandwidth },
+		{ "bandwidth", 1, MUNTIN_MAX_BANDWIDTH, &hardware->bandwidth },
 	};
 	const char *name = strsep(&setting, "=");
 	uint64_t value;
@@ -72,5 +70,8 @@ bool cli_parse_hardware(const char *text, struct cli_hardware *hardware)
 	while (rest)
 		if (!parse_setting(strsep(&rest, ","), hardware))
 			return false;
-	return true;
+	if (hardware->scratchpad_size % MUNTIN_PAGE_SIZE == 0)
+		return true;
+	cli_usage("a scratchpad is a multiple of %lluK", MUNTIN_PAGE_SIZE >> 10);
+	return false;
 }

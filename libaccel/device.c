@@ -1,0 +1,76 @@
+/* SPDX-License-Identifier: MIT */
+/* Devices: picks the back end from the name, and holds what every back end reports. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend.h"
+
+const char *accel_version(void)
+{
+	return MUNTIN_VERSION;
+}
+
+void accel_free(char *text)
+{
+	free(text);
+}
+
+static struct accel_device *open_named(const char *name, const struct accel_device_options *options,
+				       struct accel_error *error)
+{
+	struct accel_device *device = allocate(sizeof(*device), error);
+
+	if (!device)
+		return NULL;
+	device->references = 1;
+	device->backend = strcmp(name, "sim") ? &drm_backend : &sim_backend;
+	if (device->backend->open(device, name, options, error)) {
+		free(device);
+		return NULL;
+	}
+	return device;
+}
+
+struct accel_device *accel_device_open(const char *name, const struct accel_device_options *options,
+				       struct accel_error *error)
+{
+	struct accel_device_options settings;
+	struct accel_device *device;
+	char *node;
+
+	if (copy_options(&settings, sizeof(settings), options, error))
+		return NULL;
+	if (name && strcmp(name, "auto") != 0)
+		return open_named(name, &settings, error);
+	node = accel_device_node(0);
+	device = open_named(node ?: "sim", &settings, error);
+	free(node);
+	return device;
+}
+
+void accel_device_close(struct accel_device *device)
+{
+	if (!unreference(device))
+		return;
+	device->backend->close(device);
+	free(device);
+}
+
+const struct accel_device_info *accel_device_info(const struct accel_device *device)
+{
+	return &device->info;
+}
+
+char *accel_device_log(struct accel_device *device, struct accel_error *error)
+{
+	return device->backend->log(device, error);
+}
+
+const struct backend_sharing *device_sharing(struct accel_device *device, struct accel_error *error)
+{
+	if (!device->backend->sharing)
+		error_set(error, ACCEL_UNSUPPORTED,
+			  "'%s' lives in this process, and cannot share buffers or fences",
+			  device->info.name);
+	return device->backend->sharing;
+}

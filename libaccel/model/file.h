@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: MIT */
+/* A .mun file, checked. Its tables are held here, and its large sections stay on disk. */
+#ifndef MODEL_FILE_H
+#define MODEL_FILE_H
+
+#include <stdbool.h>
+
+#include "error.h"
+#include "muntin_model.h"
+
+/* Limits of the reader, far above real models. docs/model-file.md states them. */
+#define FILE_MAX_TENSORS (1U << 16)
+#define FILE_MAX_LAYERS MUNTIN_MAX_COUNTERS
+#define FILE_MAX_BUFFERS (1U << 22)
+#define FILE_MAX_TABLE_SIZE (256U << 20) /* also of the strings and the signature */
+#define FILE_MAX_SEGMENT_SIZE (1ULL << 40)
+
+struct model_file {
+	int fd; /* the caller's */
+	struct muntin_model_header header;
+	struct muntin_section sections[MUNTIN_MODEL_MAX_SECTIONS];
+
+	/* Every string offset, type, tensor and box in these has been checked. */
+	char *strings;
+	size_t strings_size;
+	char *signature; /* or NULL */
+	struct muntin_tensor *tensors;
+	struct muntin_layer *layers;
+	struct muntin_buffer *buffers;
+	uint32_t nr_tensors;
+	uint32_t nr_layers;
+	uint32_t nr_buffers;
+};
+
+/* file.c */
+
+/* Gives a descriptor for file_load(). */
+int file_open(const char *path, int *fd, struct accel_error *error);
+/* Reads the header and the tables. The file must be released whether or not that works. */
+int file_load(struct model_file *file, int fd, struct accel_error *error);
+void file_release(struct model_file *file);
+
+/* NULL if there is no such section. Only segments have an index other than zero. */
+const struct muntin_section *file_find(const struct model_file *file, uint32_t kind,
+				       uint32_t index);
+/* Reads a section and checks its sum. With NULL data it only checks. */
+int file_read(const struct model_file *file, const struct muntin_section *section, void *data,
+	      struct accel_error *error);
+const char *file_section_name(const struct muntin_section *section);
+
+#define fail_damaged(error, ...) fail(error, ACCEL_BAD_FILE, "the file is damaged: " __VA_ARGS__)
+
+/* tables.c */
+
+int file_load_tables(struct model_file *file, struct accel_error *error);
+/* Bytes, or UINT64_MAX if there are too many to count. */
+uint64_t file_tensor_size(const struct muntin_tensor *tensor);
+
+/* foreign.c */
+
+/* Says what a file that is no model is, from its first bytes, and what to do. */
+#define FOREIGN_HEAD_SIZE 512
+const char *foreign_file_advice(const unsigned char head[FOREIGN_HEAD_SIZE]);
+
+static inline const char *file_string(const struct model_file *file, uint32_t offset)
+{
+	return file->strings + offset;
+}
+
+/* The name of an enum muntin_segment, or NULL. */
+static inline const char *file_segment_name(uint32_t segment)
+{
+	static const char *const names[] = { "weights", "folded", "state", "io", "arena" };
+
+	return segment < sizeof(names) / sizeof(*names) ? names[segment] : NULL;
+}
+
+#endif

@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: MIT */
+/* Loads a model: reads each large section straight into its buffer, and runs the set-up job. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "model.h"
+
+static int check_machine(const struct accel_model *model, struct accel_error *error)
+{
+	const struct muntin_model_header *plan = &model->file.header;
+	const struct accel_device_info *info = &model->device->info;
+
+	if (plan->nr_cores <= info->nr_cores && plan->scratchpad_size <= info->scratchpad_size)
+		return ACCEL_OK;
+	return fail(
+		error, ACCEL_UNSUPPORTED,
+		"the model was compiled for cores=%u,scratchpad=%uK, and %s has only cores=%u,scratchpad=%uK; give both the same --hardware",
+		plan->nr_cores, plan->scratchpad_size >> 10, info->name, info->nr_cores,
+		info->scratchpad_size >> 10);
+}
+
+static int create_buffer(struct accel_model *model, unsigned int index, uint64_t size,
+			 uint32_t flags, struct accel_error *error)
+{
+	if (!size)
+		return ACCEL_OK;
+	model->buffers[index] = accel_buffer_create(model->device, size, flags, error);
+	return model->buffers[index] ? ACCEL_OK : error->status;
+}
+
+static int load_section(struct accel_model *model, unsigned int index,
+			const struct muntin_section *section, struct accel_error *error)
+{
+	bool is_segment = index < MUNTIN_NR_SEGMENTS;
+	uint32_t flags = !is_segment || index == MUNTIN_SEGMENT_WEIGHTS ? ACCEL_BUFFER_READ_ONLY :
+									  0;
+	int status;
+
+	if (!section)
+		return ACCEL_OK;
+	status = create_buffer(model, index, is_segment ? section->memory_size : section->size,
+			       flags, error);
+	if (status || !section->size)
+		return status;
+	return file_read(&model->file, section, model->buffers[index]->data, error);
+}
+
+static int load_buffers(struct accel_model *model, struct accel_error *error)
+{
+	const struct model_file *file = &model->file;
+	int status = create_buffer(model, BUFFER_COUNTERS,
+				   file->nr_layers * sizeof(struct muntin_counters), 0, error);
+
+	for (unsigned int i = 0; !status && i < MUNTIN_NR_SEGMENTS; i++)
+		status = load_section(model, i, file_find(file, MUNTIN_SECTION_SEGMENT, i), error);
+	if (!status)
+		status = load_section(model, BUFFER_SETUP, file_find(file, MUNTIN_SECTION_SETUP, 0),
+				      error);
+	if (!status)
+		status = load_section(model, BUFFER_INFERENCE,
+				      file_find(file, MUNTIN_SECTION_INFERENCE, 0), error);
+	return status;
+}
+
+static int set_up(struct accel_model *model, struct accel_error *error)
+{
+	int status;
+
+	model->queue = accel_queue_create(model->device, model->options.priority, error);
+	if (!model->queue)
+		return error->status;
+	if (!model->buffers[BUFFER_SETUP])
+		return ACCEL_OK;
+	status = model_submit(model, BUFFER_SETUP, error);
+	if (status || model->options.flags & ACCEL_MODEL_NO_WAIT)
+		return status;
+	do
+		status = accel_model_wait(model, ACCEL_FOREVER, error);
+	while (status == ACCEL_INTERRUPTED);
+	return status;
+}
+
+/* Here and above, `error` is not NULL. */
+static bool load(struct accel_model *model, int fd, const struct accel_model_options *options,
+		 struct accel_error *error)
+{
+	return !copy_options(&model->options, sizeof(model->options), options, error) &&
+	       !check_flags(model->options.flags, ACCEL_MODEL_NO_WAIT | ACCEL_MODEL_CHECK_RACES,
+			    error) &&
+	       !file_load(&model->file, fd, error) && !check_machine(model, error) &&
+	       !load_buffers(model, error) && !model_index_tensors(model, error) &&
+	       !set_up(model, error);
+}
+
+struct accel_model *accel_model_load_fd(struct accel_device *device, int fd,
+					const struct accel_model_options *options,
+					struct accel_error *error)
+{
+	struct accel_model *model = allocate(sizeof(*model), error);
+	struct accel_error ignored;
+
+	if (!model)
+		return NULL;
+	model->device = reference(device);
+	pthread_mutex_init(&model->lock, NULL);
+	if (load(model, fd, options, error ?: &ignored))
+		return model;
+	accel_model_destroy(model);
+	return NULL;
+}
+
+struct accel_model *accel_model_load(struct accel_device *device, const char *path,
+				     const struct accel_model_options *options,
+				     struct accel_error *error)
+{
+	struct accel_model *model = NULL;
+	int fd;
+
+	if (!file_open(path, &fd, error)) {
+		model = accel_model_load_fd(device, fd, options, error);
+		close(fd);
+	}
+	if (!model)
+		error_prefix(error, path);
+	return model;
+}
+
+void accel_model_destroy(struct accel_model *model)
+{
+	if (!model)
+		return;
+	accel_queue_destroy(model->queue);
+	accel_fence_destroy(model->last_job);
+	for (unsigned int i = 0; i < NR_BUFFERS; i++)
+		accel_buffer_destroy(model->buffers[i]);
+	accel_device_close(model->device);
+	file_release(&model->file);
+	pthread_mutex_destroy(&model->lock);
+	free(model->tensors);
+	free(model);
+}
+
+const char *accel_model_signature(const struct accel_model *model)
+{
+	return model->file.signature;
+}

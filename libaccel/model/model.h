@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* A model that is loaded on a device. */
+#ifndef MODEL_MODEL_H
+#define MODEL_MODEL_H
+
+#include <jansson.h>
+
+#include "backend.h"
+#include "file.h"
+
+#define NR_ROLES (ACCEL_STATE + 1)
+
+/* A model's buffers. The segments come first, and any may be missing. */
+enum model_buffer {
+	BUFFER_SETUP = MUNTIN_NR_SEGMENTS,
+	BUFFER_INFERENCE,
+	BUFFER_COUNTERS, /* one struct muntin_counters a layer */
+	BUFFER_TRACE, /* while the last run was traced */
+	NR_BUFFERS
+};
+
+struct model_tensor {
+	struct accel_tensor public;
+	const struct accel_model *model;
+	const int64_t *count; /* of a counted output */
+};
+
+struct accel_model {
+	struct accel_device *device;
+	struct accel_queue *queue;
+	struct accel_model_options options;
+	struct model_file file;
+	struct model_tensor *tensors; /* in order of role */
+	unsigned int first_tensor[NR_ROLES + 1];
+
+	pthread_mutex_t lock; /* guards the rest, and the buffers' contents */
+	struct accel_buffer *buffers[NR_BUFFERS];
+	struct accel_fence *last_job; /* or NULL */
+	bool setting_up; /* the last job is the set-up job */
+	uint32_t trace_room; /* records */
+	int64_t started; /* when the last job was submitted, */
+	int64_t duration; /* and how long until a wait saw it end, or zero; nanoseconds */
+};
+
+/* run.c. These are called with the lock held, or before the model is handed out. */
+
+/* Submits the commands in BUFFER_SETUP or BUFFER_INFERENCE. */
+int model_submit(struct accel_model *model, enum model_buffer commands, struct accel_error *error);
+/* Fails while a job is running. */
+int model_check_idle(struct accel_model *model, struct accel_error *error);
+/* Fails unless the last job was an inference that succeeded. */
+int model_check_ran(struct accel_model *model, struct accel_error *error);
+
+/* tensors.c */
+int model_index_tensors(struct accel_model *model, struct accel_error *error);
+
+/* inspect.c */
+
+/* What the file says of a layer, or NULL without memory. */
+json_t *layer_to_json(const struct model_file *file, uint32_t index);
+/* Gives the array with the item added, or NULL if either is, or there is no memory. */
+json_t *json_pushed(json_t *array, json_t *item);
+/* Releases the value, which is NULL if there was no memory to build it. */
+char *json_to_text(json_t *value, struct accel_error *error);
+
+#endif

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs a model. An inference is one job, and no wait holds the model's lock, so that
+ * another thread can cancel it. A fault's tag names the layer, and so the user's line.
+ */
+#include "model.h"
+
+#define DEFAULT_TRACE_RECORDS (1U << 21)
+
+static uint64_t address_of(const struct accel_model *model, unsigned int index)
+{
+	return model->buffers[index] ? model->buffers[index]->address : 0;
+}
+
+int model_submit(struct accel_model *model, enum model_buffer commands, struct accel_error *error)
+{
+	struct accel_buffer *buffers[NR_BUFFERS];
+	struct muntin_job job = {
+		.commands = address_of(model, commands),
+		.budget = model->options.budget,
+		.counters = address_of(model, BUFFER_COUNTERS),
+		.nr_counters = model->file.nr_layers,
+		.trace = address_of(model, BUFFER_TRACE),
+		.nr_trace = model->trace_room,
+		.flags = model->options.flags & ACCEL_MODEL_CHECK_RACES ? MUNTIN_JOB_CHECK_RACES :
+									  0,
+	};
+	struct accel_submission work = {
+		.size = sizeof(work),
+		.job_size = sizeof(job),
+		.job = &job,
+		.buffers = buffers,
+	};
+	struct accel_error cause;
+
+	for (unsigned int i = 0; i < MUNTIN_NR_SEGMENTS; i++)
+		job.segments[i] = address_of(model, i);
+	for (unsigned int i = 0; i < NR_BUFFERS; i++)
+		if (model->buffers[i])
+			buffers[work.nr_buffers++] = model->buffers[i];
+
+	model->setting_up = commands == BUFFER_SETUP;
+	model->started = now_ns();
+	model->duration = 0;
+	model->last_job = accel_queue_submit(model->queue, &work, &cause);
+	return model->last_job ? ACCEL_OK : fail(error, cause.status, "%s", cause.message);
+}
+
+/* Those that the driver raises, and a cancellation, happen at no place in the model. */
+static bool has_place(const struct muntin_job_result *result)
+{
+	switch (result->status) {
+	case MUNTIN_STATUS_ABORTED:
+	case MUNTIN_STATUS_CANCELED:
+	case MUNTIN_STATUS_BAD_VERSION:
+	case MUNTIN_STATUS_TOO_FEW_CORES:
+	case MUNTIN_STATUS_SCRATCHPAD_TOO_SMALL:
+	case MUNTIN_STATUS_DEVICE_HUNG:
+	case MUNTIN_STATUS_DEVICE_GONE:
+	case MUNTIN_STATUS_RESULT_LOST:
+		return false;
+	default:
+		return true;
+	}
+}
+
+static void append_string(struct accel_error *error, const char *before, const char *text)
+{
+	if (*text)
+		error_append(error, "%s%s", before, text);
+}
+
+static int wait_for_job(const struct accel_model *model, struct accel_fence *job, int64_t timeout,
+			struct accel_error *error)
+{
+	const struct model_file *file = &model->file;
+	int status = accel_fence_wait(job, timeout, error);
+	const struct muntin_layer *layer;
+
+	if ((status != ACCEL_JOB_FAILED && status != ACCEL_INDEX_RANGE) ||
+	    !has_place(&job->result) || job->result.tag >= file->nr_layers)
+		return status;
+	layer = &file->layers[job->result.tag];
+	error_append(error, ", in the %s kernel", muntin_cmd_kind_name(layer->kind));
+	append_string(error, " of ", file_string(file, layer->op));
+	append_string(error, " in ", file_string(file, layer->module));
+	append_string(error, " at ", file_string(file, layer->source));
+	return status;
+}
+
+/* Locked, with the last job ended. */
+static void note_end(struct accel_model *model)
+{
+	if (!model->duration)
+		model->duration = now_ns() - model->started;
+}
+
+int model_check_idle(struct accel_model *model, struct accel_error *error)
+{
+	if (!model->last_job)
+		return ACCEL_OK;
+	accel_fence_wait(model->last_job, 0, NULL);
+	if (!model->last_job->ended)
+		return fail(error, ACCEL_BUSY, "the model is running");
+	note_end(model);
+	return ACCEL_OK;
+}
+
+int model_check_ran(struct accel_model *model, struct accel_error *error)
+{
+	int status = model_check_idle(model, error);
+
+	if (!status && (!model->last_job || model->setting_up || model->last_job->result.status))
+		return fail(error, ACCEL_INVALID, "the model has not run, or its last run failed");
+	return status;
+}
+
+static int forget_last_job(struct accel_model *model, struct accel_error *error)
+{
+	int status = model_check_idle(model, error);
+
+	if (status || !model->last_job)
+		return status;
+	if (model->setting_up && model->last_job->result.status) {
+		status = wait_for_job(model, model->last_job, 0, error);
+		error_prefix(error, "the model must be loaded again, as its set-up failed");
+		return status;
+	}
+	/* That lifts the driver's ban. */
+	if (model->last_job->result.status == MUNTIN_STATUS_DEVICE_HUNG)
+		accel_queue_cancel(model->queue);
+	accel_fence_destroy(model->last_job);
+	model->last_job = NULL;
+	return ACCEL_OK;
+}
+
+static int size_trace(struct accel_model *model, const struct accel_run_options *options,
+		      struct accel_error *error)
+{
+	struct accel_buffer **trace = &model->buffers[BUFFER_TRACE];
+	uint32_t room = 0;
+
+	if (options->flags & ACCEL_RUN_TRACE)
+		room = options->trace_records ?: DEFAULT_TRACE_RECORDS;
+	if (room == model->trace_room)
+		return ACCEL_OK;
+	accel_buffer_destroy(*trace);
+	*trace = room ? accel_buffer_create(model->device,
+					    room * sizeof(struct muntin_trace_record), 0, error) :
+			NULL;
+	model->trace_room = *trace ? room : 0;
+	return model->trace_room == room ? ACCEL_OK : ACCEL_NO_MEMORY;
+}
+
+int accel_model_start(struct accel_model *model, const struct accel_run_options *options,
+		      struct accel_error *error)
+{
+	struct accel_run_options settings;
+	int status = copy_options(&settings, sizeof(settings), options, error) ?:
+			     check_flags(settings.flags, ACCEL_RUN_TRACE, error);
+
+	if (status)
+		return status;
+	pthread_mutex_lock(&model->lock);
+	status = forget_last_job(model, error) ?: size_trace(model, &settings, error);
+	if (!status)
+		status = model_submit(model, BUFFER_INFERENCE, error);
+	pthread_mutex_unlock(&model->lock);
+	return status;
+}
+
+int accel_model_wait(struct accel_model *model, int64_t timeout, struct accel_error *error)
+{
+	struct accel_fence *job;
+	int status;
+
+	pthread_mutex_lock(&model->lock);
+	job = model->last_job ? reference(model->last_job) : NULL;
+	pthread_mutex_unlock(&model->lock);
+	if (!job)
+		return ACCEL_OK;
+	status = wait_for_job(model, job, timeout, error);
+
+	pthread_mutex_lock(&model->lock);
+	if (job == model->last_job && job->ended)
+		note_end(model);
+	pthread_mutex_unlock(&model->lock);
+	accel_fence_destroy(job);
+	return status;
+}
+
+int accel_model_run(struct accel_model *model, const struct accel_run_options *options,
+		    struct accel_error *error)
+{
+	int status = accel_model_start(model, options, error);
+
+	if (status)
+		return status;
+	do
+		status = accel_model_wait(model, ACCEL_FOREVER, error);
+	while (status == ACCEL_INTERRUPTED);
+	return status;
+}
+
+int accel_model_cancel(struct accel_model *model, struct accel_error *error)
+{
+	accel_queue_cancel(model->queue);
+	return ACCEL_OK;
+}

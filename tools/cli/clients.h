@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* The processes that have a node open. */
+#ifndef CLIENTS_H
+#define CLIENTS_H
+
+#include <jansson.h>
+
+/* An array with an object for each client that this user may see, but for this process. */
+json_t *clients_of(const char *node);
+
+#endif

@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: MIT */
+/* `muntin compile` and `muntin shapes`: the compiler's options, as a command line. */
+#include <ctype.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+#include "muntin_compiler.h"
+#include "muntin_model.h"
+#include "output.h"
+
+static const char compile_help[] =
+	"Usage: muntin compile MODEL.pt2 -o MODEL.mun [OPTION]...\n"
+	"Compile a file from torch.export.save or muntin.export for the device.\n\n"
+	"  -o, --output FILE  the model file to write\n"
+	"  --precision P      fp32 keeps the model's own types, and is the default; bf16 makes\n"
+	"                     weights and activations bfloat16, but not inputs and outputs\n"
+	"  --shape NAME=SIZES an input's sizes, such as x=1x3x224x224, where the export left\n"
+	"                     them dynamic; by default those that it was traced with\n"
+	"  --integer NAME=N   the value of a dynamic integer input\n" CLI_HARDWARE_HELP
+	"  --skip PASSES      optimising passes to leave out, with commas between, or all\n"
+	"  --print-ir         print the graph after lowering and after each pass\n\n"
+	"Example:\n"
+	"  muntin compile swin.pt2 -o swin.mun --precision bf16\n";
+
+static const char shapes_help[] =
+	"Usage: muntin shapes MODEL.pt2\n"
+	"List a graph's inputs, with the symbols and constraints of their dynamic sizes.\n\n"
+	"Example:\n"
+	"  muntin shapes bert.pt2\n"
+	"  muntin compile bert.pt2 -o bert.mun --shape input_ids=1x128\n";
+
+/* A --shape, or with rank -1 an --integer. */
+struct binding {
+	const char *name;
+	int rank;
+	int64_t size[MUNTIN_MAX_RANK];
+};
+
+struct request {
+	const char *input;
+	const char *output;
+	const char *precision;
+	const char *skip;
+	struct cli_hardware hardware;
+	struct binding *bindings;
+	unsigned int nr_bindings;
+	bool print_ir;
+	bool help;
+};
+
+/* Cuts NAME=VALUE in two, and returns the value. */
+static char *start_binding(char *text, struct binding *binding)
+{
+	char *equals = strrchr(text, '=');
+
+	if (!equals || equals == text)
+		return NULL;
+	*equals = '\0';
+	binding->name = text;
+	return equals + 1;
+}
+
+static bool parse_shape(char *text, struct binding *binding)
+{
+	char *next = start_binding(text, binding);
+
+	errno = 0;
+	while (next && isdigit((unsigned char)*next) && binding->rank < MUNTIN_MAX_RANK) {
+		binding->size[binding->rank++] = strtoll(next, &next, 10);
+		if (!*next && !errno)
+			return true;
+		next = *next == 'x' || *next == ',' ? next + 1 : NULL;
+	}
+	cli_usage("--shape takes a name and up to %d sizes, as in x=1x3x224x224", MUNTIN_MAX_RANK);
+	return false;
+}
+
+static bool parse_integer(char *text, struct binding *binding)
+{
+	char *value = start_binding(text, binding), *end = value;
+
+	errno = 0;
+	binding->rank = -1;
+	binding->size[0] = value ? strtoll(value, &end, 10) : 0;
+	if (end != value && !*end && !errno)
+		return true;
+	cli_usage("--integer takes a name and a value, as in steps=4");
+	return false;
+}
+
+static bool parse_option(int option, struct request *request)
+{
+	switch (option) {
+	case 'o':
+		request->output = optarg;
+		return true;
+	case 'p':
+		request->precision = optarg;
+		return true;
+	case 's':
+		return parse_shape(optarg, &request->bindings[request->nr_bindings++]);
+	case 'n':
+		return parse_integer(optarg, &request->bindings[request->nr_bindings++]);
+	case 'w':
+		return cli_parse_hardware(optarg, &request->hardware);
+	case 'k':
+		request->skip = optarg;
+		return true;
+	case 'i':
+		request->print_ir = true;
+		return true;
+	case 'h':
+		request->help = true;
+		return true;
+	default:
+		cli_try_help();
+		return false;
+	}
+}
+
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "precision", required_argument, NULL, 'p' },
+		{ "shape", required_argument, NULL, 's' },
+		{ "integer", required_argument, NULL, 'n' },
+		{ "hardware", required_argument, NULL, 'w' },
+		{ "skip", required_argument, NULL, 'k' },
+		{ "print-ir", no_argument, NULL, 'i' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "o:h", options, NULL)) != -1)
+		if (!parse_option(option, request))
+			return CLI_USAGE;
+	if (request->help)
+		return CLI_OK;
+	if (optind != argc - 1)
+		return cli_usage("give one .pt2 file");
+	if (!request->output)
+		return cli_usage("say where to write the model, with -o MODEL.mun");
+	request->input = argv[optind];
+	return CLI_OK;
+}
+
+static void print_ir(void *opaque, const char *pass, const char *text)
+{
+	cli_progress_end();
+	printf("# after %s\n%s\n", pass, text);
+}
+
+static int set_options(struct muntin_compiler *compiler, const struct request *request)
+{
+	const struct cli_hardware *hardware = &request->hardware;
+
+	if (muntin_compiler_set_precision(compiler, request->precision) ||
+	    muntin_compiler_skip_passes(compiler, request->skip) ||
+	    muntin_compiler_print_ir(compiler, request->print_ir ? print_ir : NULL, NULL) ||
+	    muntin_compiler_set_hardware(compiler, hardware->nr_cores, hardware->scratchpad_size,
+					 hardware->bandwidth))
+		return cli_usage("%s", muntin_compiler_error(compiler));
+	return CLI_OK;
+}
+
+/* Returns 0 or the compiler's error. */
+static int read_graph(struct muntin_compiler *compiler, const struct request *request)
+{
+	int failed = muntin_compiler_open(compiler, request->input);
+
+	for (unsigned int i = 0; !failed && i < request->nr_bindings; i++) {
+		const struct binding *binding = &request->bindings[i];
+
+		if (binding->rank < 0)
+			failed = muntin_compiler_set_integer(compiler, binding->name,
+							     binding->size[0]);
+		else
+			failed = muntin_compiler_set_shape(compiler, binding->name, binding->rank,
+							   binding->size);
+	}
+	return failed;
+}
+
+static int compile(struct muntin_compiler *compiler, const struct request *request)
+{
+	struct output *output;
+
+	if (is_same_file(request->input, request->output))
+		return cli_fail("%s is the input; give -o another name", request->output);
+	cli_progress("Reading %s", request->input);
+	if (read_graph(compiler, request))
+		return cli_fail("%s", muntin_compiler_error(compiler));
+	output = output_open(request->output);
+	if (!output)
+		return CLI_FAILED;
+	cli_progress("Compiling %s", request->input);
+	if (muntin_compiler_compile(compiler, output_fd(output)))
+		return cli_fail("%s", muntin_compiler_error(compiler));
+	cli_progress("Writing %s", request->output);
+	return CLI_OK;
+}
+
+static void print_compile_help(void)
+{
+	fputs(compile_help, stdout);
+	fputs("\nThe optimising passes:", stdout);
+	for (unsigned int i = 0; muntin_compiler_pass(i); i++)
+		printf(" %s", muntin_compiler_pass(i));
+	putchar('\n');
+}
+
+int command_compile(int argc, char **argv)
+{
+	struct muntin_compiler *compiler = cli_need(muntin_compiler_create());
+	struct request request = {
+		.precision = "fp32",
+		.skip = "",
+		.bindings = cli_need(calloc(argc, sizeof(struct binding))),
+	};
+	int status = parse(argc, argv, &request);
+
+	if (!status && request.help)
+		print_compile_help();
+	else if (!status)
+		status = set_options(compiler, &request) ?:
+							   output_finish(compile(compiler, &request));
+	muntin_compiler_destroy(compiler);
+	free(request.bindings);
+	return status;
+}
+
+static int print_shapes(const char *path)
+{
+	struct muntin_compiler *compiler = cli_need(muntin_compiler_create());
+	int status = CLI_OK;
+	const char *text;
+
+	if (muntin_compiler_open(compiler, path) ||
+	    muntin_compiler_describe_shapes(compiler, &text)) {
+		status = cli_fail("%s", muntin_compiler_error(compiler));
+	} else {
+		char *copy = cli_format("%s", text);
+
+		fputs(cli_make_printable(copy, true), stdout);
+		free(copy);
+	}
+	muntin_compiler_destroy(compiler);
+	return status;
+}
+
+int command_shapes(int argc, char **argv)
+{
+	static const struct option options[] = { { "help", no_argument, NULL, 'h' }, { 0 } };
+
+	switch (getopt_long(argc, argv, "h", options, NULL)) {
+	case 'h':
+		fputs(shapes_help, stdout);
+		return CLI_OK;
+	case -1:
+		return optind == argc - 1 ? print_shapes(argv[optind]) :
+					    cli_usage("give one .pt2 file");
+	default:
+		return cli_try_help();
+	}
+}

@@ -1,0 +1,80 @@
+/* SPDX-License-Identifier: MIT */
+/* Opens the device that the command line asks for, and says what to do when there is none. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "device.h"
+#include "diagnose.h"
+#include "symbols.h"
+
+static bool parse_hardware(const char *text, struct accel_device_options *options)
+{
+	struct cli_hardware hardware = { options->nr_cores, options->scratchpad_size,
+					 options->bandwidth };
+
+	if (!cli_parse_hardware(text, &hardware))
+		return false;
+	options->nr_cores = hardware.nr_cores;
+	options->scratchpad_size = hardware.scratchpad_size;
+	options->bandwidth = hardware.bandwidth;
+	return true;
+}
+
+bool device_parse_option(int option, struct device_choice *choice)
+{
+	uint64_t port;
+
+	switch (option) {
+	case OPTION_DEVICE:
+		choice->name = strcmp(optarg, "auto") ? optarg : NULL;
+		return true;
+	case OPTION_HARDWARE:
+		return parse_hardware(optarg, &choice->options);
+	case OPTION_FIRMWARE:
+		choice->options.firmware = optarg;
+		return true;
+	case OPTION_GDB:
+		if (!cli_parse_number("--gdb", optarg, 1, UINT16_MAX, &port))
+			return false;
+		choice->options.gdb_port = port;
+		return true;
+	case OPTION_INJECT:
+		choice->options.faults = optarg;
+		return true;
+	default:
+		cli_try_help();
+		return false;
+	}
+}
+
+static void announce_gdb(const struct accel_device_options *options)
+{
+	char *elf = options->firmware ? NULL : symbols_builtin_path();
+
+	cli_note("waiting for: gdb-multiarch %s -ex 'target remote 127.0.0.1:%u'",
+		 elf ?: "FIRMWARE.elf", options->gdb_port);
+	free(elf);
+}
+
+struct accel_device *device_open(const struct device_choice *choice, struct accel_error *error)
+{
+	struct accel_device_options options = choice->options;
+	char *node = choice->name ? NULL : accel_device_node(0);
+	const char *name = choice->name ?: node ?: "sim";
+	struct diagnosis diagnosis;
+	struct accel_device *device;
+
+	options.size = sizeof(options);
+	if (!choice->name && !node && diagnose_unbound_device(&diagnosis))
+		cli_note("using sim, because %s", diagnosis.text);
+	if (options.gdb_port && !strcmp(name, "sim"))
+		announce_gdb(&options);
+	device = accel_device_open(name, &options, error);
+	if (!device && error->status == ACCEL_NO_DEVICE && strcmp(name, "sim") != 0 &&
+	    access(name, F_OK) && diagnose_unbound_device(&diagnosis))
+		snprintf(error->message, sizeof(error->message), "%s", diagnosis.text);
+	free(node);
+	return device;
+}

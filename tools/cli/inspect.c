@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: MIT */
+/* `muntin inspect`: tells a devcoredump from a model by its magic number, and prints either. */
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "accel.h"
+#include "describe.h"
+#include "dump.h"
+#include "muntin_dump.h"
+#include "symbols.h"
+#include "table.h"
+
+static const char help[] =
+	"Usage: muntin inspect [OPTION]... MODEL.mun|DEVCOREDUMP\n"
+	"List a model's tensors, its kernels with their shapes and source lines, its memory plan,\n"
+	"and each transpose that is left. Or decode what the driver saved after a fault.\n\n"
+	"  --json             print a model as one JSON object\n"
+	"  --symbols FILE     the ELF file of the firmware in a devcoredump, if it is your own\n\n"
+	"Examples:\n"
+	"  muntin inspect swin.mun\n"
+	"  muntin inspect /sys/class/devcoredump/devcd1/data\n";
+
+static int inspect_model(const char *path, bool json)
+{
+	struct accel_error error;
+	char *text = accel_model_inspect(path, &error);
+
+	if (!text)
+		return cli_fail("%s", error.message);
+	if (json) {
+		puts(text);
+	} else {
+		json_t *model = cli_need(json_loads(text, 0, NULL));
+
+		describe_model(model);
+		json_decref(model);
+	}
+	accel_free(text);
+	return CLI_OK;
+}
+
+/* The file has been read as far as the end of its magic number. sysfs gives it no size. */
+static int inspect_dump(FILE *file, const char *path, const char *symbols)
+{
+	char *builtin = symbols ? NULL : symbols_builtin_path();
+	uint64_t *data = cli_need(malloc(DUMP_MAX_SIZE));
+	size_t size = sizeof(*data) + fread(data + 1, 1, DUMP_MAX_SIZE - sizeof(*data), file);
+	const char *trouble;
+
+	data[0] = MUNTIN_DUMP_MAGIC;
+	trouble = dump_print(data, size, symbols ?: builtin);
+	free(data);
+	free(builtin);
+	return trouble ? cli_fail("%s: %s", path, trouble) : CLI_OK;
+}
+
+static int inspect(const char *path, bool json, const char *symbols)
+{
+	FILE *file = fopen(path, "rbe");
+	uint64_t magic;
+	int status;
+
+	if (!file)
+		return cli_fail("cannot open %s: %m", path);
+	if (fread(&magic, sizeof(magic), 1, file) != 1 || magic != MUNTIN_DUMP_MAGIC)
+		status = inspect_model(path, json);
+	else if (json)
+		status = cli_usage("%s is a devcoredump, and --json is for models", path);
+	else
+		status = inspect_dump(file, path, symbols);
+	fclose(file);
+	return status;
+}
+
+int command_inspect(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "json", no_argument, NULL, 'j' },
+		{ "symbols", required_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		{ 0 },
+	};
+	const char *symbols = NULL;
+	bool json = false;
+	int option;
+
+	while ((option = getopt_long(argc, argv, "h", options, NULL)) != -1) {
+		switch (option) {
+		case 'j':
+			json = true;
+			break;
+		case 's':
+			symbols = optarg;
+			break;
+		case 'h':
+			fputs(help, stdout);
+			return CLI_OK;
+		default:
+			return cli_try_help();
+		}
+	}
+	return optind == argc - 1 ? inspect(argv[optind], json, symbols) :
+				    cli_usage("give one file");
+}

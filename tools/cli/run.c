@@ -1,0 +1,300 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * `muntin run`: loads a model, runs it on .npy files, saves what it gives, and reports.
+ * Each repeat gets the same inputs, and state carries on, as it would between calls.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "describe.h"
+#include "device.h"
+#include "output.h"
+#include "table.h"
+#include "tensors.h"
+
+#define MAX_REPEATS (1U << 24)
+#define PROGRESS_NS 200000000
+
+static const char help[] =
+	"Usage: muntin run MODEL.mun INPUT.npy... [OPTION]...\n"
+	"Run a compiled model. Give its inputs in order, or as NAME=FILE.npy. Outputs are saved\n"
+	"as 0.npy, 1.npy and so on, and an input that the model writes as NAME.written.npy.\n\n"
+	"  -o, --output DIR   where to save them; by default the working directory\n"
+	"  --repeat N         run N times, and report the median host time\n"
+	"  --json             print the report as one JSON object\n"
+	"  --profile          report each layer: cycles, share of peak, bytes moved, and its bound\n"
+	"  --trace FILE       write every engine's work as a Chrome trace, for Perfetto\n"
+	"  --trace-records N  room for that many operations, at 24 bytes each; by default 2M\n"
+	"  --check-races      fail if two DMA transfers race in host memory\n"
+	"  --budget CYCLES    fail a job that runs longer; by default 8G\n"
+	"  --save-state       save the model's state too, as NAME.state.npy, which a later run\n"
+	"                     takes as NAME=FILE.npy\n" DEVICE_HELP "\n"
+	"Example:\n"
+	"  muntin run swin.mun image.npy -o results --profile\n";
+
+struct request {
+	const char *path;
+	char *const *inputs;
+	unsigned int nr_inputs;
+	const char *directory;
+	const char *trace;
+	struct device_choice device;
+	struct accel_model_options load;
+	uint64_t repeats;
+	uint64_t trace_records;
+	bool json;
+	bool profile;
+	bool save_state;
+	bool help;
+};
+
+static bool parse_option(int option, struct request *request)
+{
+	switch (option) {
+	case 'o':
+		request->directory = optarg;
+		return true;
+	case 'r':
+		return cli_parse_number("--repeat", optarg, 1, MAX_REPEATS, &request->repeats);
+	case 'j':
+		request->json = true;
+		return true;
+	case 'p':
+		request->profile = true;
+		return true;
+	case 't':
+		request->trace = optarg;
+		return true;
+	case 'T':
+		return cli_parse_number("--trace-records", optarg, 1, UINT32_MAX,
+					&request->trace_records);
+	case 'c':
+		request->load.flags |= ACCEL_MODEL_CHECK_RACES;
+		return true;
+	case 'b':
+		return cli_parse_number("--budget", optarg, 1, INT64_MAX, &request->load.budget);
+	case 's':
+		request->save_state = true;
+		return true;
+	case 'h':
+		request->help = true;
+		return true;
+	default:
+		return device_parse_option(option, &request->device);
+	}
+}
+
+static int parse(int argc, char **argv, struct request *request)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "repeat", required_argument, NULL, 'r' },
+		{ "json", no_argument, NULL, 'j' },
+		{ "profile", no_argument, NULL, 'p' },
+		{ "trace", required_argument, NULL, 't' },
+		{ "trace-records", required_argument, NULL, 'T' },
+		{ "check-races", no_argument, NULL, 'c' },
+		{ "budget", required_argument, NULL, 'b' },
+		{ "save-state", no_argument, NULL, 's' },
+		{ "help", no_argument, NULL, 'h' },
+		DEVICE_OPTIONS,
+		{ 0 },
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "o:h", options, NULL)) != -1)
+		if (!parse_option(option, request))
+			return CLI_USAGE;
+	if (request->help)
+		return CLI_OK;
+	if (optind == argc)
+		return cli_usage("give a .mun file, and then its inputs");
+	request->path = argv[optind];
+	request->inputs = argv + optind + 1;
+	request->nr_inputs = argc - optind - 1;
+	return CLI_OK;
+}
+
+static double now(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_MONOTONIC, &time);
+	return (double)time.tv_sec + (double)time.tv_nsec / 1e9;
+}
+
+/* Copies of the inputs that a run writes, with NULL for the others. */
+static void **copy_written_inputs(const struct accel_model *model)
+{
+	void **copies = cli_need(calloc(accel_model_count(model, ACCEL_INPUT) + 1, sizeof(void *)));
+	const struct accel_tensor *input;
+
+	for (unsigned int i = 0; (input = accel_model_tensor(model, ACCEL_INPUT, i)); i++)
+		if (input->flags & ACCEL_TENSOR_WRITTEN)
+			copies[i] =
+				memcpy(cli_need(malloc(input->size + 1)), input->data, input->size);
+	return copies;
+}
+
+static void restore_inputs(const struct accel_model *model, void *const *copies)
+{
+	const struct accel_tensor *input;
+
+	for (unsigned int i = 0; (input = accel_model_tensor(model, ACCEL_INPUT, i)); i++)
+		if (copies[i])
+			memcpy(input->data, copies[i], input->size);
+}
+
+static int infer(struct accel_model *model, const struct request *request, uint64_t done,
+		 double *seconds)
+{
+	const struct accel_run_options options = {
+		.size = sizeof(options),
+		.flags = request->trace && done + 1 == request->repeats ? ACCEL_RUN_TRACE : 0,
+		.trace_records = request->trace_records,
+	};
+	struct accel_error error;
+	double start = now();
+	int status = accel_model_start(model, &options, &error) ?: ACCEL_TIMEOUT;
+
+	while (status == ACCEL_TIMEOUT || status == ACCEL_INTERRUPTED) {
+		cli_progress("Running %s: %llu of %llu, %.0f s", request->path,
+			     (unsigned long long)done + 1, (unsigned long long)request->repeats,
+			     now() - start);
+		status = accel_model_wait(model, PROGRESS_NS, &error);
+	}
+	*seconds = now() - start;
+	return status ? cli_fail("%s", error.message) : CLI_OK;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+	return (*(const double *)a > *(const double *)b) -
+	       (*(const double *)a < *(const double *)b);
+}
+
+static int infer_repeatedly(struct accel_model *model, const struct request *request,
+			    double *median)
+{
+	double *seconds = cli_need(calloc(request->repeats, sizeof(*seconds)));
+	void **copies = copy_written_inputs(model);
+	int status = CLI_OK;
+
+	for (uint64_t i = 0; !status && i < request->repeats; i++) {
+		if (i)
+			restore_inputs(model, copies);
+		status = infer(model, request, i, &seconds[i]);
+	}
+	qsort(seconds, request->repeats, sizeof(*seconds), compare_doubles);
+	*median = (seconds[(request->repeats - 1) / 2] + seconds[request->repeats / 2]) / 2;
+	for (unsigned int i = 0; i < accel_model_count(model, ACCEL_INPUT); i++)
+		free(copies[i]);
+	free(copies);
+	free(seconds);
+	return status;
+}
+
+static int save_trace(struct accel_model *model, const struct request *request,
+		      struct output *output, const json_t *report)
+{
+	const json_t *counts = json_object_get(report, "trace");
+	struct accel_error error;
+
+	if (accel_model_trace(model, output_fd(output), &error))
+		return cli_fail("%s: %s", request->trace, error.message);
+	if (count_of(counts, "recorded") < count_of(counts, "operations"))
+		cli_note(
+			"note: the trace has only the first %llu operations; give --trace-records %llu for all",
+			count_of(counts, "recorded"), count_of(counts, "operations"));
+	return CLI_OK;
+}
+
+static int make_report(struct accel_model *model, const struct request *request, double seconds,
+		       json_t **report)
+{
+	struct accel_error error;
+	char *text = accel_model_report(model, request->profile ? ACCEL_REPORT_LAYERS : 0, &error);
+
+	if (!text)
+		return cli_fail("%s", error.message);
+	*report = cli_need(json_loads(text, 0, NULL));
+	accel_free(text);
+	json_object_set_new(*report, "seconds", json_real(seconds));
+	json_object_set_new(*report, "files", json_array());
+	return CLI_OK;
+}
+
+/* Done before the run, which may be long, so that a wrong path is not found out after it. */
+static int prepare_outputs(struct accel_model *model, const struct request *request,
+			   struct output **trace)
+{
+	const char *input = tensors_endangered(model, request->inputs, request->nr_inputs);
+
+	if (input && !request->directory)
+		return cli_fail("an output would replace the input %s; choose a folder with -o",
+				input);
+	if (request->trace && is_same_file(request->trace, request->path))
+		return cli_fail("%s is the model; give --trace another name", request->trace);
+	for (unsigned int i = 0; request->trace && i < request->nr_inputs; i++)
+		if (is_same_file(request->trace, request->inputs[i]))
+			return cli_fail("%s is an input; give --trace another name",
+					request->trace);
+	if (output_make_directory(request->directory ?: "."))
+		return CLI_FAILED;
+	*trace = request->trace ? output_open(request->trace) : NULL;
+	return request->trace && !*trace ? CLI_FAILED : CLI_OK;
+}
+
+static int run_and_save(struct accel_model *model, const struct request *request, json_t **report)
+{
+	struct output *trace = NULL;
+	double seconds;
+
+	if (tensors_load(model, request->inputs, request->nr_inputs) ||
+	    prepare_outputs(model, request, &trace) || infer_repeatedly(model, request, &seconds) ||
+	    make_report(model, request, seconds, report))
+		return CLI_FAILED;
+	cli_progress("Saving the results");
+	if (trace && save_trace(model, request, trace, *report))
+		return CLI_FAILED;
+	return tensors_save(model, request->directory ?: ".", request->save_state,
+			    json_object_get(*report, "files"));
+}
+
+static int run(const struct request *request)
+{
+	struct accel_model *model = NULL;
+	struct accel_error error;
+	struct accel_device *device = device_open(&request->device, &error);
+	json_t *report = NULL;
+	int status;
+
+	if (device) {
+		cli_progress("Loading %s", request->path);
+		model = accel_model_load(device, request->path, &request->load, &error);
+	}
+	status = model ? output_finish(run_and_save(model, request, &report)) :
+			 cli_fail("%s", error.message);
+	cli_progress_end();
+	if (!status && request->json)
+		print_json(report);
+	else if (!status)
+		describe_run(report, request->directory ?: ".");
+	json_decref(report);
+	accel_model_destroy(model);
+	accel_device_close(device);
+	return status;
+}
+
+int command_run(int argc, char **argv)
+{
+	struct request request = { .load.size = sizeof(request.load), .repeats = 1 };
+	int status = parse(argc, argv, &request);
+
+	if (status || !request.help)
+		return status ?: run(&request);
+	fputs(help, stdout);
+	return CLI_OK;
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Between the files that `muntin run` names and a model's tensors. Both return an enum cli_exit. */
+#ifndef TENSORS_H
+#define TENSORS_H
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "accel.h"
+
+/* Each argument is FILE, for the next input that is not named, or NAME=FILE. */
+int tensors_load(struct accel_model *model, char *const *arguments, unsigned int count);
+
+/*
+ * Starts an output for each result, each written input, and on request the state. Adds an
+ * object that describes each to `files`.
+ */
+int tensors_save(struct accel_model *model, const char *directory, bool with_state, json_t *files);
+
+/* The input file that saving in the working directory would replace, or NULL. */
+const char *tensors_endangered(struct accel_model *model, char *const *arguments,
+			       unsigned int count);
+
+#endif
