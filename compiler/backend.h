@@ -18,6 +18,9 @@ struct backend_options {
 	void *opaque;
 };
 
+/* Runs the passes alone. */
+void backend_optimize(struct ir_graph *graph, const struct backend_options *options);
+
 /* Runs the passes and writes the .mun file to an empty, seekable fd. Fails by ir_fail(). */
 void backend_compile(struct ir_graph *graph, const struct backend_options *options, int fd);
 

@@ -99,8 +99,8 @@ struct ir_dim {
 struct ir_node {
 	struct ir_node *prev, *next;
 	struct ir_origin origin;
-	const char *note; /* for muntin_layer.note */
 	unsigned int order; /* derived by ir_index_uses(): grows along the list */
+	bool setup; /* runs once, when the model is loaded */
 
 	unsigned int kind; /* an enum muntin_cmd_kind from MUNTIN_CMD_MAP on, or IR_ROLL */
 	unsigned int mode;

@@ -1,1 +1,11 @@
-backend_sources += files('build.c', 'graph.c', 'nest.c', 'print.c', 'uses.c', 'verify.c')
+backend_sources += files(
+  'build.c',
+  'graph.c',
+  'locate.c',
+  'nest.c',
+  'print.c',
+  'program.c',
+  'simplify.c',
+  'uses.c',
+  'verify.c',
+)

@@ -239,6 +239,18 @@ bool ir_has_program(const struct ir_node *node)
 	return ir_first_program_operand(node) < MUNTIN_MAX_OPERANDS;
 }
 
+bool ir_is_free_dim(const struct ir_node *node, int d)
+{
+	const struct ir_dim *dim = &node->dims[d];
+
+	for (int a = 0; a < MUNTIN_WINDOW_AXES; a++) {
+		if (node->axes[a].extent && node->axes[a].query_dim == d)
+			return false;
+	}
+	return dim->stride[0] && (dim->role == MUNTIN_ROLE_PARALLEL || dim->role == MUNTIN_ROLE_M ||
+				  (dim->role == MUNTIN_ROLE_N && node->kind == MUNTIN_CMD_MATMUL));
+}
+
 static bool can_split(const struct ir_node *node, const struct ir_dim *dim)
 {
 	if (dim->shift || ir_has_windows(node))
@@ -298,6 +310,14 @@ void ir_copy_operand(struct ir_node *to, int to_operand, const struct ir_node *f
 	to->operands[to_operand] = from->operands[from_operand];
 	for (int d = 0; d < to->nr_dims; d++)
 		to->dims[d].stride[to_operand] = from->dims[d].stride[from_operand];
+}
+
+void ir_swap_operands(struct ir_node *node, int a, int b)
+{
+	struct ir_node old = *node;
+
+	ir_copy_operand(node, a, &old, b);
+	ir_copy_operand(node, b, &old, a);
 }
 
 struct ir_node ir_detach(struct ir_graph *graph, struct ir_node *node, int operand,

@@ -78,6 +78,9 @@ bool ir_has_program(const struct ir_node *node);
 /* The operands from this one on serve the program alone. */
 int ir_first_program_operand(const struct ir_node *node);
 
+/* Whether a dimension's positions can be computed apart, in any order. */
+bool ir_is_free_dim(const struct ir_node *node, int d);
+
 /* Makes dimension d into (size / inner, inner). Returns false if the kernel cannot have that. */
 bool ir_split_dim(struct ir_node *node, int d, int64_t inner);
 void ir_remove_dim(struct ir_node *node, int d);
@@ -88,6 +91,7 @@ void ir_narrow(struct ir_node *node, int d, int64_t start, int64_t size);
 /* Gives `to` the view that `from` has. The two nodes have the same dimensions. */
 void ir_copy_operand(struct ir_node *to, int to_operand, const struct ir_node *from,
 		     int from_operand);
+void ir_swap_operands(struct ir_node *node, int a, int b);
 
 /*
  * Points an operand at a new dense temporary, whose dimensions lie in the order given,

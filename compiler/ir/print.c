@@ -75,6 +75,8 @@ static void print_node(FILE *out, const struct ir_node *node)
 		if (node->axes[a].extent)
 			fprintf(out, " shift=%u/%u", node->axes[a].shift, node->axes[a].extent);
 	}
+	if (node->setup)
+		fputs(" setup", out);
 	if (node->mode)
 		fprintf(out, " mode=%u", node->mode);
 	if (node->flags)

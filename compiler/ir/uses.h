@@ -26,7 +26,7 @@ static inline bool ir_writes(const struct ir_node *node, int operand)
 /* Numbers the nodes and lists the uses afresh. */
 void ir_index_uses(struct ir_graph *graph);
 
-/* Gives a node another's nest, origin and note. It stays where it is. */
+/* Gives a node another's nest and origin. It stays where it is. */
 void ir_replace(struct ir_graph *graph, struct ir_node *node, const struct ir_node *with);
 
 /* Adds a copy of `like` beside a node. The two have one order until the next indexing. */

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+/* The order of the passes. */
+#include <string.h>
+
+#include "backend.h"
+#include "passes/passes.h"
+#include "plan/plan.h"
+
+enum when {
+	ALWAYS,
+	OPTIONAL,
+	FOR_BF16
+};
+
+static const struct pass {
+	const char *name;
+	void (*run)(struct ir_graph *graph);
+	enum when when;
+} passes[] = {
+	{ "rename", pass_rename, OPTIONAL },	   { "fold", pass_fold, OPTIONAL },
+	{ "merge", pass_merge, OPTIONAL },	   { "fuse", pass_fuse, OPTIONAL },
+	{ "attention", pass_attention, OPTIONAL }, { "windows", pass_windows, OPTIONAL },
+	{ "fuse", pass_fuse, OPTIONAL }, /* what the rolls kept apart */
+	{ "place", pass_place, OPTIONAL },	   { "layout", pass_layout, OPTIONAL },
+	{ "contract", pass_contract, OPTIONAL },   { "orient", pass_orient, OPTIONAL },
+	{ "fold", pass_fold, OPTIONAL }, /* the copies of constants, here and below */
+	{ "precision", pass_precision, FOR_BF16 }, { "legalize", pass_legalize, ALWAYS },
+	{ "pack", pass_pack, OPTIONAL },	   { "fold", pass_fold, OPTIONAL },
+};
+
+/* The planner's choices that can be turned off as the passes can. */
+#define ON_CHIP "chip"
+
+static bool is_first_of_name(const struct pass *pass)
+{
+	const struct pass *first = passes;
+
+	while (first->run != pass->run)
+		first++;
+	return first == pass;
+}
+
+const char *backend_optional_pass(unsigned int i)
+{
+	for (const struct pass *pass = passes; pass < passes + ARRAY_SIZE(passes); pass++) {
+		if (pass->when == OPTIONAL && is_first_of_name(pass) && !i--)
+			return pass->name;
+	}
+	return i ? NULL : ON_CHIP;
+}
+
+static bool is_word(const char *text, size_t length, const char *word)
+{
+	return strlen(word) == length && !strncmp(text, word, length);
+}
+
+/* Fails if the list names what is no optional pass. */
+static bool is_skipped(struct ir_graph *graph, const char *list, const char *name)
+{
+	bool skipped = false;
+
+	while (list && *list) {
+		size_t length = strcspn(list, ",");
+		bool all = is_word(list, length, "all"), known = all;
+
+		for (unsigned int i = 0; backend_optional_pass(i); i++)
+			known |= is_word(list, length, backend_optional_pass(i));
+		if (!known)
+			ir_fail(graph, "there is no optional pass named '%.*s'", (int)length, list);
+		skipped |= all || is_word(list, length, name);
+		list += length + (list[length] == ',');
+	}
+	return skipped;
+}
+
+static struct machine choose_machine(struct ir_graph *graph, const struct backend_options *options)
+{
+	struct machine machine = {
+		.nr_cores = options->nr_cores ?: MUNTIN_M1_CORES,
+		.scratchpad = options->scratchpad_size ?: MUNTIN_M1_SCRATCHPAD,
+		.bandwidth = options->bandwidth ?: MUNTIN_M1_BANDWIDTH,
+	};
+
+	if (options->nr_cores > MUNTIN_MAX_CORES)
+		ir_fail(graph, "a device has at most %d cores", MUNTIN_MAX_CORES);
+	if (machine.scratchpad < MUNTIN_MIN_SCRATCHPAD ||
+	    machine.scratchpad > MUNTIN_MAX_SCRATCHPAD || machine.scratchpad % MUNTIN_PAGE_SIZE)
+		ir_fail(graph, "a scratchpad has %u to %u KiB, in whole pages",
+			MUNTIN_MIN_SCRATCHPAD >> 10, MUNTIN_MAX_SCRATCHPAD >> 10);
+	if (machine.bandwidth > MUNTIN_MAX_BANDWIDTH)
+		ir_fail(graph, "the bandwidth is at most %d bytes a cycle", MUNTIN_MAX_BANDWIDTH);
+	return machine;
+}
+
+static void finish_pass(struct ir_graph *graph, const struct backend_options *options,
+			const char *name)
+{
+	ir_verify(graph);
+	pass_clean(graph);
+	if (options->print)
+		options->print(options->opaque, name, ir_print(graph));
+}
+
+void backend_optimize(struct ir_graph *graph, const struct backend_options *options)
+{
+	finish_pass(graph, options, "lower");
+	for (const struct pass *pass = passes; pass < passes + ARRAY_SIZE(passes); pass++) {
+		if (pass->when == FOR_BF16 ?
+			    !options->bf16 :
+			    pass->when == OPTIONAL && is_skipped(graph, options->skip, pass->name))
+			continue;
+		pass->run(graph);
+		finish_pass(graph, options, pass->name);
+	}
+}
+
+void backend_compile(struct ir_graph *graph, const struct backend_options *options, int fd)
+{
+	struct plan plan = {
+		.graph = graph,
+		.machine = choose_machine(graph, options),
+		.on_chip = !is_skipped(graph, options->skip, ON_CHIP),
+	};
+
+	backend_optimize(graph, options);
+	plan_stages(&plan);
+	plan_memory(&plan);
+	plan_commands(&plan, &plan.setup);
+	plan_commands(&plan, &plan.inference);
+	plan_write(&plan, fd);
+}

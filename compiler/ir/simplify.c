@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: MIT
+/* The one form of a loop nest, which the passes match on and the planner tiles. */
+#include <stdlib.h>
+
+#include "nest.h"
+#include "program.h"
+
+/* A matmul's batch that only one factor has is more rows, or more columns. */
+static void settle_matmul_roles(struct ir_node *node)
+{
+	for (int d = 0; d < node->nr_dims; d++) {
+		struct ir_dim *dim = &node->dims[d];
+
+		if (dim->role == MUNTIN_ROLE_PARALLEL && !dim->stride[2])
+			dim->role = MUNTIN_ROLE_M;
+		else if (dim->role == MUNTIN_ROLE_PARALLEL && !dim->stride[1])
+			dim->role = MUNTIN_ROLE_N;
+	}
+}
+
+/* The operand in whose memory order a role's dimensions go, or -1 if their order is given. */
+static int leader(const struct ir_node *node, enum muntin_role role)
+{
+	switch (role) {
+	case MUNTIN_ROLE_PARALLEL:
+		return node->kind == MUNTIN_CMD_SCATTER ? -1 : 0;
+	case MUNTIN_ROLE_M:
+		return 0;
+	case MUNTIN_ROLE_N:
+		return node->kind == MUNTIN_CMD_ATTENTION ? 2 : 0;
+	case MUNTIN_ROLE_K:
+		/* A convolution's last K is its channels, which the layout pass wants to know. */
+		if (node->kind == MUNTIN_CMD_MATMUL ||
+		    (node->kind == MUNTIN_CMD_REDUCE && node->mode >= MUNTIN_COMBINE_ARGMIN))
+			return -1;
+		return 1;
+	default:
+		return -1;
+	}
+}
+
+static bool goes_before(const struct ir_dim *a, const struct ir_dim *b, enum muntin_role role,
+			int operand)
+{
+	if (a->role != b->role)
+		return a->role < b->role;
+	return a->role == role && llabs(a->stride[operand]) > llabs(b->stride[operand]);
+}
+
+void ir_sort_role(struct ir_node *node, enum muntin_role role, int operand)
+{
+	for (int d = 1; d < node->nr_dims; d++) {
+		struct ir_dim dim = node->dims[d];
+		int i = d;
+
+		for (; i && goes_before(&dim, &node->dims[i - 1], role, operand); i--)
+			node->dims[i] = node->dims[i - 1];
+		node->dims[i] = dim;
+	}
+}
+
+static bool continues(const struct ir_dim *outer, const struct ir_dim *inner)
+{
+	if (outer->role != inner->role || outer->role == MUNTIN_ROLE_INDEXED || outer->shift ||
+	    inner->shift || outer->size * inner->size > IR_MAX_ELEMENTS)
+		return false;
+	for (int i = 0; i < MUNTIN_MAX_OPERANDS; i++) {
+		if (outer->stride[i] != inner->stride[i] * inner->size)
+			return false;
+	}
+	return true;
+}
+
+bool ir_simplify(struct ir_node *node)
+{
+	bool shifted = false;
+
+	ir_tidy_program(node);
+	if (ir_has_windows(node))
+		return node->nr_dims <= MUNTIN_MAX_DIMS;
+
+	for (int d = node->nr_dims - 1; d >= 0; d--) {
+		if (node->dims[d].size == 1 && node->dims[d].role != MUNTIN_ROLE_INDEXED)
+			ir_remove_dim(node, d);
+		else
+			shifted |= node->dims[d].shift != 0;
+	}
+	if ((node->kind == IR_ROLL && !shifted) ||
+	    (node->kind == MUNTIN_CMD_SCATTER && node->nr_operands == 2 &&
+	     node->mode == MUNTIN_COMBINE_ASSIGN))
+		node->kind = MUNTIN_CMD_MAP;
+	if (node->kind == MUNTIN_CMD_MATMUL)
+		settle_matmul_roles(node);
+
+	for (int role = 0; role < MUNTIN_NR_ROLES; role++) {
+		if (leader(node, role) >= 0)
+			ir_sort_role(node, role, leader(node, role));
+	}
+	for (int d = node->nr_dims - 1; d > 0; d--) {
+		if (continues(&node->dims[d - 1], &node->dims[d])) {
+			node->dims[d].size *= node->dims[d - 1].size;
+			ir_remove_dim(node, d - 1);
+		}
+	}
+	return node->nr_dims <= MUNTIN_MAX_DIMS;
+}

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Chooses which axis of each temporary is innermost: for images, channels last.
+ *
+ * A matmul wants its result's columns and its left factor's last K contiguous, and those
+ * are a convolution's channels. The choice then spreads over a region, by the rule that
+ * each kernel has in the table below. No operator is rewritten, and no axis argument
+ * remapped, because every node addresses its operands by strides alone. Where two regions
+ * meet, the node between them transposes.
+ */
+#include <stdlib.h>
+
+#include "passes.h"
+
+#define ALL ((1U << MUNTIN_MAX_OPERANDS) - 1)
+
+/* The operands that a kernel would have agree on their innermost dimension, a bit each. */
+static const unsigned int agreeing[IR_ROLL + 1] = {
+	[MUNTIN_CMD_MAP] = ALL, /* pointwise, slice, cat, pad, flip, quantise, batch norm */
+	[MUNTIN_CMD_MATMUL] = ALL & ~0x6, /* the result and the epilogue's operands */
+	[MUNTIN_CMD_NORM] = ALL, /* softmax, group norm */
+	[MUNTIN_CMD_REDUCE] = ALL, /* pooling, depthwise convolution */
+	[MUNTIN_CMD_SCAN] = ALL,	  [MUNTIN_CMD_SORT] = ALL,
+	[MUNTIN_CMD_GATHER] = ALL, /* indexing, upsampling, reflection */
+	[MUNTIN_CMD_SCATTER] = ALL,	  [IR_ROLL] = ALL,
+};
+
+struct layout {
+	struct ir_graph *graph;
+	unsigned int nr_open; /* buffers from this number on were made here, and so are settled */
+	bool *settled;
+	struct ir_buffer **queue; /* settled, with their neighbours still to be asked */
+	unsigned int queued;
+};
+
+static bool is_open(const struct layout *layout, const struct ir_buffer *buffer)
+{
+	return buffer && buffer->storage == IR_TEMPORARY && buffer->id < layout->nr_open &&
+	       !layout->settled[buffer->id];
+}
+
+/* Takes a buffer as [outer][axis][inner] and makes it [outer][inner][axis]. */
+static struct ir_buffer *sink_axis(struct ir_graph *graph, struct ir_buffer *buffer, int64_t inner,
+				   int64_t block)
+{
+	struct ir_node frame = { .kind = MUNTIN_CMD_MAP, .nr_operands = 2, .nr_dims = 3 };
+	struct ir_buffer *moved;
+
+	if (block % inner || buffer->count % block)
+		return NULL;
+	moved = ir_add_buffer(graph, buffer->dtype, buffer->count);
+	moved->folded = buffer->folded;
+	frame.operands[0] = (struct ir_operand){ moved, buffer->dtype, 0 };
+	frame.operands[1] = (struct ir_operand){ buffer, buffer->dtype, 0 };
+	frame.dims[0] =
+		(struct ir_dim){ .size = buffer->count / block, .stride = { block, block } };
+	frame.dims[1] = (struct ir_dim){ .size = block / inner, .stride = { 1, inner } };
+	frame.dims[2] = (struct ir_dim){ .size = inner, .stride = { block / inner, 1 } };
+	return ir_move_buffer(graph, &frame) ? moved : NULL;
+}
+
+/*
+ * The axis may be longer than the dimension that moves along it, as for one group of a
+ * convolution or one part of a concatenation. So try each larger stride as its end.
+ */
+static struct ir_buffer *make_innermost(struct ir_graph *graph, const struct ir_node *node,
+					int operand, int d)
+{
+	struct ir_buffer *buffer = node->operands[operand].buffer, *moved = NULL;
+	int64_t inner = llabs(node->dims[d].stride[operand]);
+	int dims[IR_MAX_DIMS];
+
+	for (int i = ir_memory_order(node, operand, dims) - 1; i >= 0 && !moved; i--) {
+		const struct ir_dim *dim = &node->dims[dims[i]];
+		bool group = node->kind == MUNTIN_CMD_MATMUL && dim->role == MUNTIN_ROLE_PARALLEL;
+
+		if (llabs(dim->stride[operand]) > inner && !group)
+			moved = sink_axis(graph, buffer, inner, llabs(dim->stride[operand]));
+	}
+	return moved ?: sink_axis(graph, buffer, inner, buffer->count);
+}
+
+static void settle(struct layout *layout, const struct ir_node *node, int operand, int d)
+{
+	struct ir_buffer *buffer = node->operands[operand].buffer;
+
+	if (d < 0 || !node->dims[d].stride[operand] || !is_open(layout, buffer))
+		return;
+	layout->settled[buffer->id] = true;
+	if (llabs(node->dims[d].stride[operand]) > 1)
+		buffer = make_innermost(layout->graph, node, operand, d) ?: buffer;
+	layout->queue[layout->queued++] = buffer;
+}
+
+/* Settles one open neighbour of a buffer. That rewrites nodes, so the caller starts over. */
+static bool spread_once(struct layout *layout, const struct ir_buffer *buffer)
+{
+	unsigned int queued = layout->queued;
+
+	ir_for_each_use(use, buffer) {
+		const struct ir_node *node = use->node;
+		unsigned int operands = agreeing[node->kind];
+
+		for (int i = 0; (operands >> use->operand & 1) && i < node->nr_operands; i++) {
+			if (operands >> i & 1)
+				settle(layout, node, i, ir_unit_dim(node, use->operand));
+			if (layout->queued != queued)
+				return true;
+		}
+	}
+	return false;
+}
+
+void pass_layout(struct ir_graph *graph)
+{
+	struct layout layout = {
+		.graph = graph,
+		.nr_open = graph->nr_buffers,
+		.settled = ir_alloc(graph, graph->nr_buffers, sizeof(bool)),
+		.queue = ir_alloc(graph, graph->nr_buffers, sizeof(struct ir_buffer *)),
+	};
+
+	ir_for_each_node(node, graph) {
+		if (node->kind == MUNTIN_CMD_MATMUL) {
+			settle(&layout, node, 0, ir_role_last(node, MUNTIN_ROLE_N));
+			settle(&layout, node, 1, ir_role_last(node, MUNTIN_ROLE_K));
+		} else if (node->kind == MUNTIN_CMD_ATTENTION) {
+			settle(&layout, node, 0, ir_role_last(node, MUNTIN_ROLE_V));
+			settle(&layout, node, 1, ir_role_last(node, MUNTIN_ROLE_K));
+			settle(&layout, node, 2, ir_role_last(node, MUNTIN_ROLE_K));
+			settle(&layout, node, 3, ir_role_last(node, MUNTIN_ROLE_V));
+		}
+	}
+	for (unsigned int next = 0; next < layout.queued; next++) {
+		while (spread_once(&layout, layout.queue[next]))
+			;
+	}
+}

@@ -1,0 +1,16 @@
+backend_sources += files(
+  'attention.c',
+  'clean.c',
+  'contract.c',
+  'fold.c',
+  'fuse.c',
+  'layout.c',
+  'legalize.c',
+  'merge.c',
+  'orient.c',
+  'pack.c',
+  'place.c',
+  'precision.c',
+  'rename.c',
+  'windows.c',
+)

@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Turns each matmul the way that the matrix engine and DMA like: the result contiguous
+ * along N, K in the order that the varying factor has it in memory, and a constant factor
+ * copied into that order too, so that a convolution's K becomes few, long runs.
+ */
+#include "passes.h"
+
+static void transpose(struct ir_node *node)
+{
+	ir_swap_operands(node, 1, 2);
+	for (int d = 0; d < node->nr_dims; d++) {
+		enum muntin_role *role = &node->dims[d].role;
+
+		if (*role == MUNTIN_ROLE_M || *role == MUNTIN_ROLE_N)
+			*role = *role == MUNTIN_ROLE_M ? MUNTIN_ROLE_N : MUNTIN_ROLE_M;
+	}
+}
+
+/* Whether a factor's K is one stride, and it or the factor's other side is contiguous. */
+static bool is_matrix(const struct ir_node *node, int operand)
+{
+	for (int d = 1; d < node->nr_dims; d++) {
+		const struct ir_dim *outer = &node->dims[d - 1], *inner = &node->dims[d];
+
+		if (outer->role == MUNTIN_ROLE_K &&
+		    outer->stride[operand] != inner->stride[operand] * inner->size)
+			return false;
+	}
+	return ir_unit_dim(node, operand) >= 0 || ir_operand_count(node, operand) == 1;
+}
+
+static void straighten(struct ir_graph *graph, struct ir_node *at, struct ir_node *node,
+		       int operand)
+{
+	int dims[IR_MAX_DIMS], count = 0;
+	struct ir_node copy;
+
+	if (!node->operands[operand].buffer || !ir_is_constant(node->operands[operand].buffer) ||
+	    is_matrix(node, operand) || !ir_is_nested(node, operand))
+		return;
+	for (int d = 0; d < node->nr_dims; d++) {
+		if (node->dims[d].stride[operand])
+			dims[count++] = d;
+	}
+	copy = ir_detach(graph, node, operand, node->operands[operand].dtype, dims, count);
+	ir_insert_before(graph, at, &copy);
+}
+
+void pass_orient(struct ir_graph *graph)
+{
+	ir_for_each_node(node, graph) {
+		struct ir_node turned;
+		int unit;
+
+		if (node->kind != MUNTIN_CMD_MATMUL || node->setup)
+			continue;
+		turned = *node;
+		unit = ir_unit_dim(node, 0);
+		if (unit >= 0 && node->dims[unit].role == MUNTIN_ROLE_M)
+			transpose(&turned);
+		ir_sort_role(&turned, MUNTIN_ROLE_K,
+			     ir_is_constant(turned.operands[1].buffer) ? 2 : 1);
+		straighten(graph, node, &turned, 1);
+		straighten(graph, node, &turned, 2);
+		ir_replace(graph, node, &turned);
+	}
+}

@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Carries out the copies that only reorder a weight or round it to bfloat16, so that the
+ * file holds the weight as the kernels read it. This is all that the host ever computes.
+ */
+#include <string.h>
+
+#include "passes.h"
+
+/* To nearest even, with the canonical NaN, as the vector engine does. */
+static uint16_t round_to_bf16(uint32_t bits)
+{
+	if ((bits & 0x7fffffff) > 0x7f800000)
+		return 0x7fc0;
+	return (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+static void copy_from(const struct ir_node *node, int d, char *to, const char *from)
+{
+	int64_t to_size = muntin_dtype_size(node->operands[0].dtype);
+	int64_t from_size = muntin_dtype_size(node->operands[1].dtype);
+	struct ir_dim dim = d < node->nr_dims ? node->dims[d] : (struct ir_dim){ .size = 1 };
+
+	for (int64_t i = 0; i < dim.size; i++) {
+		char *element = to + i * dim.stride[0] * to_size;
+		const char *source = from + i * dim.stride[1] * from_size;
+
+		if (d + 1 < node->nr_dims) {
+			copy_from(node, d + 1, element, source);
+		} else if (to_size == from_size) {
+			memcpy(element, source, to_size);
+		} else {
+			uint32_t bits;
+
+			memcpy(&bits, source, sizeof(bits));
+			*(uint16_t *)element = round_to_bf16(bits);
+		}
+	}
+}
+
+static bool only_packs(const struct ir_node *node)
+{
+	const struct ir_operand *to = &node->operands[0], *from = &node->operands[1];
+
+	return ir_is_move(node) && from->buffer && from->buffer->storage == IR_WEIGHT &&
+	       (to->dtype == from->dtype ||
+		(to->dtype == MUNTIN_BF16 && from->dtype == MUNTIN_F32)) &&
+	       ir_sole_writer(to->buffer) && ir_covers(node, 0) &&
+	       ir_operand_count(node, 1) == to->buffer->count && ir_is_nested(node, 1);
+}
+
+void pass_pack(struct ir_graph *graph)
+{
+	ir_for_each_node(node, graph) {
+		const struct ir_operand *to = &node->operands[0], *from = &node->operands[1];
+		char *data;
+
+		if (!only_packs(node))
+			continue;
+		data = ir_alloc(graph, to->buffer->count, muntin_dtype_size(to->dtype));
+		copy_from(node, 0, data + to->offset * muntin_dtype_size(to->dtype),
+			  (const char *)from->buffer->data +
+				  from->offset * muntin_dtype_size(from->dtype));
+		to->buffer->storage = IR_WEIGHT;
+		to->buffer->folded = false;
+		to->buffer->name = from->buffer->name;
+		to->buffer->data = data;
+		ir_remove(graph, node);
+	}
+}

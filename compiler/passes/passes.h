@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The passes, one a file. backend.c has their order. Each finds the nodes simplified
+ * and the uses indexed, and pass_clean() follows each to make that so again.
+ */
+#ifndef PASSES_H
+#define PASSES_H
+
+#include "ir/locate.h"
+#include "ir/nest.h"
+#include "ir/program.h"
+#include "ir/uses.h"
+
+void pass_clean(struct ir_graph *graph);
+void pass_rename(struct ir_graph *graph);
+void pass_fold(struct ir_graph *graph);
+void pass_merge(struct ir_graph *graph);
+void pass_fuse(struct ir_graph *graph);
+void pass_attention(struct ir_graph *graph);
+void pass_windows(struct ir_graph *graph);
+void pass_place(struct ir_graph *graph);
+void pass_layout(struct ir_graph *graph);
+void pass_contract(struct ir_graph *graph);
+void pass_orient(struct ir_graph *graph);
+void pass_precision(struct ir_graph *graph);
+void pass_pack(struct ir_graph *graph);
+void pass_legalize(struct ir_graph *graph);
+
+#endif

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Makes the matrix engine's float32 operands bfloat16, and with them the activations that
+ * only feed them or that a matmul wrote. Sums, programs, softmax and norm statistics stay
+ * float32, and so do the model's inputs and outputs, and all that the setup job computes.
+ */
+#include "passes.h"
+
+static bool is_factor(const struct ir_node *node, int operand)
+{
+	return (node->kind == MUNTIN_CMD_MATMUL || node->kind == MUNTIN_CMD_ATTENTION) &&
+	       operand > 0 && operand < ir_first_program_operand(node) && !node->setup &&
+	       node->operands[operand].dtype == MUNTIN_F32;
+}
+
+/* Whether rounding the operand first gives what rounding the node's result gives. */
+static bool passes_on(const struct ir_node *node)
+{
+	bool picks = node->kind == MUNTIN_CMD_REDUCE && !node->nr_insns &&
+		     (node->mode == MUNTIN_COMBINE_MIN || node->mode == MUNTIN_COMBINE_MAX);
+
+	return (ir_is_move(node) || node->kind == IR_ROLL || picks) &&
+	       node->operands[0].buffer->dtype == MUNTIN_BF16;
+}
+
+static bool should_narrow(const struct ir_buffer *buffer)
+{
+	bool multiplied = false, passed_on = true;
+
+	if (buffer->storage != IR_TEMPORARY || buffer->folded || buffer->dtype != MUNTIN_F32)
+		return false;
+	ir_for_each_use(use, buffer) {
+		const struct ir_node *node = use->node;
+
+		/* The other kernels take their operands in one type. */
+		if (node->operands[use->operand].dtype != MUNTIN_F32 ||
+		    (!ir_has_program(node) && node->kind != IR_ROLL))
+			return false;
+		multiplied |= is_factor(node, use->operand);
+		passed_on &= !use->operand || passes_on(node);
+	}
+	return multiplied || passed_on;
+}
+
+static void narrow(struct ir_buffer *buffer)
+{
+	buffer->dtype = MUNTIN_BF16;
+	ir_for_each_use(use, buffer)
+		use->node->operands[use->operand].dtype = MUNTIN_BF16;
+}
+
+/* Overlapping windows are converted as the span that they lie in, and all else as it is read. */
+static struct ir_node convert(struct ir_graph *graph, struct ir_node *node, int operand)
+{
+	struct ir_span span = ir_operand_span(node, operand);
+	struct ir_node flat = { .origin = node->origin, .nr_dims = 1 }, copy;
+	int dims[IR_MAX_DIMS];
+
+	if (ir_is_nested(node, operand))
+		return ir_detach(graph, node, operand, MUNTIN_BF16, dims,
+				 ir_memory_order(node, operand, dims));
+
+	flat.operands[1] = node->operands[operand];
+	flat.operands[1].offset = span.first;
+	flat.dims[0] = (struct ir_dim){ .size = span.last - span.first + 1, .stride = { 0, 1 } };
+	dims[0] = 0;
+	copy = ir_detach(graph, &flat, 1, MUNTIN_BF16, dims, 1);
+	node->operands[operand] =
+		(struct ir_operand){ copy.operands[0].buffer, MUNTIN_BF16,
+				     node->operands[operand].offset - span.first };
+	return copy;
+}
+
+void pass_precision(struct ir_graph *graph)
+{
+	/* Backward, so that a buffer's readers have had their results narrowed already. */
+	ir_for_each_node_reverse(node, graph) {
+		if (should_narrow(node->operands[0].buffer))
+			narrow(node->operands[0].buffer);
+	}
+	ir_for_each_node(node, graph) {
+		for (int i = 1; i < node->nr_operands; i++) {
+			struct ir_node narrowed, copy;
+
+			if (!is_factor(node, i))
+				continue;
+			narrowed = *node;
+			copy = convert(graph, &narrowed, i);
+			ir_insert_before(graph, node, &copy);
+			ir_replace(graph, node, &narrowed);
+		}
+	}
+}

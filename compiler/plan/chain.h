@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * STAGE_CHAIN: matmuls, norms and maps that all work on the same rows, each row by itself.
+ *
+ * Each core takes an equal share of the rows and passes it through the whole chain, a tile at
+ * a time, so what one node makes for the next stays on chip. All cores need the same weights
+ * at the same time, so those are multicast, in chunks. A core may keep two tiles in flight:
+ * then one engine works on the one while another works on the other.
+ */
+#ifndef PLAN_CHAIN_H
+#define PLAN_CHAIN_H
+
+#include "panel.h"
+
+#define MAX_MEMBERS 12
+#define MAX_BLOCKS 32
+#define MAX_IN_FLIGHT 2
+
+/* The scratchpad that holds one operand. */
+struct block {
+	struct panel panel;
+	int first, last; /* the members that use it */
+	bool loaded, stored;
+	bool shared; /* has no rows, so the tiles in flight need only one, loaded once */
+
+	int64_t offset; /* from the start of the tile's blocks, or of the shared ones */
+	int64_t size, halo_size; /* the halo follows the tile */
+};
+
+struct member {
+	struct ir_node *node;
+	int64_t columns, depth; /* a matmul's N and K */
+	int block[MUNTIN_MAX_OPERANDS]; /* -1 for a matmul's right factor */
+	int64_t first_column[MUNTIN_MAX_OPERANDS];
+
+	struct panel weights; /* the right factor, as N by K */
+	int64_t column_chunks, depth_chunks;
+};
+
+struct chain {
+	int64_t rows;
+	struct member members[MAX_MEMBERS];
+	struct block blocks[MAX_BLOCKS];
+	int nr_members, nr_blocks;
+
+	/* Set by chain_fit(). */
+	int64_t tile_rows, rounds;
+	int in_flight;
+	int64_t shared_start, tiles_start, tile_size;
+	int64_t slots_start, slot_size, sums_size; /* workspaces; a matmul's sums come first */
+	int nr_slots;
+	int64_t ring_start;
+	bool resident; /* the ring holds all the weights, so later rounds do not fetch them */
+};
+
+/* Returns false if the nodes are no chain. */
+bool chain_build(struct chain *chain, struct ir_node **nodes, int nr_nodes);
+
+/* Chooses the tiling and lays out the scratchpad. Returns the cycles, or COST_IMPOSSIBLE. */
+double chain_fit(struct chain *chain, const struct machine *machine);
+
+void chain_steps(struct steps *steps, const struct chain *chain);
+
+#endif

@@ -1,0 +1,247 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The steps of a chain: for each round, each matmul, each chunk of its weights, each tile in
+ * flight. A norm or a map follows its tile's last chunk at once, so that the vector engine has
+ * it while the matrix engine has the other tile.
+ */
+#include "chain.h"
+
+/* A bias is small: it is enough that it is asked for a little before it is needed. */
+#define SHARED_LEAD 2
+
+struct walk {
+	struct steps *steps;
+	const struct chain *chain;
+	int nr_cores;
+	int64_t round;
+	int slots[MAX_IN_FLIGHT], next_slot;
+	int64_t *chunks[MAX_MEMBERS]; /* where each chunk of weights was last put */
+};
+
+/* A part of a matmul. */
+struct chunk {
+	struct range columns, depth;
+	bool first, last; /* along K */
+	struct tile weights;
+};
+
+static struct range tile_rows(const struct walk *walk, int core, int t)
+{
+	const struct chain *chain = walk->chain;
+	struct range share = nth_part(chain->rows, 1, walk->nr_cores, core);
+	struct range rows = nth_part(share.size, 1, chain->rounds * chain->in_flight,
+				     walk->round * chain->in_flight + t);
+
+	rows.start += share.start;
+	return rows;
+}
+
+static struct tile block_tile(const struct chain *chain, const struct block *block, int t)
+{
+	int64_t base = block->shared ? chain->shared_start :
+				       chain->tiles_start + t * chain->tile_size;
+
+	return tile_at(&block->panel, base + block->offset, chain->tile_rows,
+		       side_size(&block->panel.columns));
+}
+
+static void move_block(struct walk *walk, const struct block *block, int t)
+{
+	struct step *step = step_create(walk->steps), *spread = step_create(walk->steps);
+	struct move move = {
+		.node = walk->chain->members[block->first].node,
+		.panel = &block->panel,
+		.spot = host_spot(walk->steps, block->panel.operand.buffer, CHANNEL_ACTIVATIONS),
+		.columns = { 0, side_size(&block->panel.columns) },
+		.tile = block_tile(walk->chain, block, t),
+	};
+
+	for (move.core = 0; move.core < walk->nr_cores; move.core++) {
+		move.rows = tile_rows(walk, move.core, t);
+		if (!move.rows.size)
+			continue;
+		if (block->stored)
+			panel_store(walk->steps, step, &move);
+		else if (block->halo_size)
+			halo_load(walk->steps, step, spread, &move,
+				  move.tile.address + block->size);
+		else
+			panel_load(walk->steps, step, &move);
+	}
+	if (block->stored) {
+		steps_append(walk->steps, step);
+		return;
+	}
+	steps_prefetch(walk->steps, step, CHANNEL_ACTIVATIONS,
+		       block->shared ? SHARED_LEAD : ANY_LEAD);
+	steps_prefetch(walk->steps, spread, CHANNEL_ACTIVATIONS, ANY_LEAD);
+}
+
+/* Loads the blocks that a member is the first to need: its left factor, or all the others. */
+static void load_blocks(struct walk *walk, int m, int t, bool factor)
+{
+	const struct chain *chain = walk->chain;
+	const struct member *member = &chain->members[m];
+
+	for (int b = 0; b < chain->nr_blocks; b++) {
+		const struct block *block = &chain->blocks[b];
+
+		if (block->loaded && block->first == m &&
+		    (!block->shared || (!walk->round && !t)) &&
+		    factor == (member->depth && member->block[1] == b))
+			move_block(walk, block, t);
+	}
+}
+
+static void store_result(struct walk *walk, int m, int t)
+{
+	const struct block *block = &walk->chain->blocks[walk->chain->members[m].block[0]];
+
+	if (block->stored)
+		move_block(walk, block, t);
+}
+
+static void bind_block(const struct walk *walk, const struct member *member, int t,
+		       struct kernel *kernel, int i, int64_t column)
+{
+	const struct block *block = &walk->chain->blocks[member->block[i]];
+	struct tile tile = block_tile(walk->chain, block, t);
+
+	tile.address += (member->first_column[i] + column) * tile.column_stride *
+			muntin_dtype_size(block->panel.operand.dtype);
+	tile_operand(kernel, i, tile, 0, member->depth && i == 1 ? 2 : 1);
+}
+
+/* Runs a chunk of a matmul on one tile, or with no chunk all of a norm or a map. */
+static void compute(struct walk *walk, const struct member *member, int t,
+		    const struct chunk *chunk)
+{
+	const struct chain *chain = walk->chain;
+	struct step *step = step_create(walk->steps);
+	struct kernel kernel;
+
+	for (int core = 0; core < walk->nr_cores; core++) {
+		int64_t sizes[] = { tile_rows(walk, core, t).size,
+				    chunk ? chunk->columns.size : member->columns,
+				    chunk ? chunk->depth.size : 0 };
+
+		if (!sizes[0])
+			continue;
+		tile_kernel(&kernel, member->node, sizes);
+		kernel.workspace = chain->slots_start + walk->slots[t] * chain->slot_size;
+		kernel.workspace_size = chain->slot_size;
+		for (int i = 0; i < member->node->nr_operands; i++) {
+			if (!chunk)
+				bind_block(walk, member, t, &kernel, i, 0);
+			else if (i == 2)
+				tile_operand(&kernel, i, chunk->weights, 1, 2);
+			else
+				bind_block(walk, member, t, &kernel, i,
+					   i == 1 ? chunk->depth.start : chunk->columns.start);
+		}
+		if (chunk && !(chunk->first && chunk->last))
+			tile_partial_sums(&kernel, chain->sums_size, chunk->first, chunk->last);
+		step_add(walk->steps, step, core, &kernel);
+	}
+	steps_append(walk->steps, step);
+}
+
+static void take_slot(struct walk *walk, int t)
+{
+	walk->slots[t] = walk->next_slot;
+	walk->next_slot = (walk->next_slot + 1) % walk->chain->nr_slots;
+}
+
+/* Runs the norms and maps from member m on, up to the next matmul. */
+static void run_followers(struct walk *walk, int m, int t)
+{
+	for (; m < walk->chain->nr_members && !walk->chain->members[m].depth; m++) {
+		load_blocks(walk, m, t, false);
+		compute(walk, &walk->chain->members[m], t, NULL);
+		store_result(walk, m, t);
+	}
+}
+
+static void fetch_weights(struct walk *walk, const struct member *member, struct chunk *chunk,
+			  int64_t *address)
+{
+	const struct panel *panel = &member->weights;
+	int channel = panel_channel(panel, member->node);
+	bool there = walk->round && walk->chain->resident;
+	struct move move = {
+		.node = member->node,
+		.panel = panel,
+		.spot = host_spot(walk->steps, panel->operand.buffer, channel),
+		.rows = chunk->columns,
+		.columns = chunk->depth,
+	};
+	struct step *step;
+
+	if (!there)
+		*address = ring_allocate(walk->steps,
+					 tile_bytes(panel, move.rows.size, move.columns.size));
+	chunk->weights = tile_at(panel, *address, move.rows.size, move.columns.size);
+	if (there)
+		return;
+
+	move.tile = chunk->weights;
+	for (int core = 0; core < walk->nr_cores; core++)
+		move.cores |= (tile_rows(walk, core, 0).size > 0) << core;
+	step = step_create(walk->steps);
+	if (move.cores)
+		panel_load(walk->steps, step, &move);
+	steps_prefetch(walk->steps, step, channel, ANY_LEAD);
+}
+
+static void run_matmul(struct walk *walk, int m)
+{
+	const struct member *member = &walk->chain->members[m];
+	int64_t nr_chunks = member->column_chunks * member->depth_chunks;
+
+	if (!walk->round)
+		walk->chunks[m] = ir_alloc(walk->steps->plan->graph, nr_chunks, sizeof(int64_t));
+	for (int64_t i = 0; i < nr_chunks; i++) {
+		int64_t n = i / member->depth_chunks, k = i % member->depth_chunks;
+		struct chunk chunk = {
+			.columns =
+				nth_part(member->columns, MUNTIN_LANES, member->column_chunks, n),
+			.depth = nth_part(member->depth, MUNTIN_LANES, member->depth_chunks, k),
+			.first = k == 0,
+			.last = k == member->depth_chunks - 1,
+		};
+
+		fetch_weights(walk, member, &chunk, &walk->chunks[m][i]);
+		for (int t = 0; t < walk->chain->in_flight; t++) {
+			if (i == 0)
+				load_blocks(walk, m, t, true);
+			if (n == 0 && chunk.last)
+				load_blocks(walk, m, t, false);
+			if (chunk.first)
+				take_slot(walk, t);
+			compute(walk, member, t, &chunk);
+			if (i == nr_chunks - 1) {
+				store_result(walk, m, t);
+				run_followers(walk, m + 1, t);
+			}
+		}
+	}
+}
+
+void chain_steps(struct steps *steps, const struct chain *chain)
+{
+	struct walk walk = { .steps = steps,
+			     .chain = chain,
+			     .nr_cores = steps->plan->machine.nr_cores };
+
+	steps_begin_stage(steps, chain->ring_start);
+	for (; walk.round < chain->rounds; walk.round++) {
+		for (int t = 0; t < chain->in_flight && !chain->members[0].depth; t++) {
+			take_slot(&walk, t);
+			run_followers(&walk, 0, t);
+		}
+		for (int m = 0; m < chain->nr_members; m++) {
+			if (chain->members[m].depth)
+				run_matmul(&walk, m);
+		}
+	}
+}

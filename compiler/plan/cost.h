@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Estimates in cycles, from the engines' costs. They choose among plans and are never reported. */
+#ifndef PLAN_COST_H
+#define PLAN_COST_H
+
+#include "plan.h"
+
+/* What the firmware takes to check a descriptor and issue its operations. */
+#define COST_KERNEL 700
+#define COST_TRANSFER 300
+
+/* From the last store of one stage to the first operation of the next, transfers apart. */
+#define COST_BARRIER (2 * MUNTIN_HOST_LATENCY + COST_KERNEL)
+
+#define COST_IMPOSSIBLE 1e30
+
+double cost_matrix(enum muntin_dtype dtype, int64_t m, int64_t n, int64_t k);
+
+/* The vector engine's work for a tile of a node's result, or of attention's scores. */
+double cost_vector(const struct ir_node *node, int64_t rows, int64_t columns);
+
+/* The lines that DMA touches for `count` elements in runs of `run`, and their time on the bus. */
+double cost_lines(enum muntin_dtype dtype, int64_t count, int64_t run);
+double cost_bus(const struct machine *machine, double lines);
+
+/* Two kinds of work that run side by side, though never perfectly. */
+double cost_overlap(double a, double b);
+
+#endif

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Gives each buffer its home. What must last gets a place of its own in a segment. All other
+ * temporaries share the arena: each takes the lowest gap that is free from the stage that
+ * first uses it to the stage that last does.
+ */
+#include "chain.h"
+
+/* A buffer in the arena. The list is in order of address. */
+struct tenant {
+	struct tenant *next;
+	const struct home *home;
+	unsigned int last_use;
+};
+
+static int64_t buffer_bytes(const struct ir_buffer *buffer)
+{
+	return round_up(buffer->count * muntin_dtype_size(buffer->dtype), MUNTIN_LINE_SIZE);
+}
+
+static void settle(struct plan *plan, const struct ir_buffer *buffer, int space, int64_t offset,
+		   int64_t size)
+{
+	plan->homes[buffer->id] = (struct home){ true, space, offset, size };
+	if (space < MUNTIN_NR_SEGMENTS)
+		plan->segment_size[space] = max64(plan->segment_size[space], offset + size);
+}
+
+static void append(struct plan *plan, const struct ir_buffer *buffer, enum muntin_segment segment)
+{
+	settle(plan, buffer, segment, plan->segment_size[segment], buffer_bytes(buffer));
+}
+
+static bool crosses_jobs(const struct ir_buffer *buffer)
+{
+	ir_for_each_use(use, buffer) {
+		if (use->node->setup != buffer->uses->node->setup)
+			return true;
+	}
+	return false;
+}
+
+static void place_in_arena(struct plan *plan, struct tenant **link, const struct ir_buffer *buffer)
+{
+	struct tenant *tenant = ir_alloc(plan->graph, 1, sizeof(*tenant));
+	int64_t offset = 0, size = buffer_bytes(buffer);
+
+	for (; *link && (*link)->home->offset < offset + size; link = &(*link)->next)
+		offset = (*link)->home->offset + (*link)->home->size;
+	settle(plan, buffer, MUNTIN_SEGMENT_ARENA, offset, size);
+
+	*tenant = (struct tenant){ .next = *link, .home = &plan->homes[buffer->id] };
+	ir_for_each_use(use, buffer)
+		tenant->last_use = max64(tenant->last_use, use->node->order);
+	*link = tenant;
+}
+
+static void keep_on_chip(struct plan *plan, const struct chain *chain)
+{
+	for (const struct block *block = chain->blocks; block < chain->blocks + chain->nr_blocks;
+	     block++) {
+		if (!block->loaded && !block->stored)
+			settle(plan, block->panel.operand.buffer, MUNTIN_SPACE_SCRATCHPAD,
+			       chain->tiles_start + block->offset, block->size);
+	}
+}
+
+static void place_operands(struct plan *plan, struct tenant **tenants, const struct ir_node *node)
+{
+	for (int i = 0; i < node->nr_operands; i++) {
+		const struct ir_buffer *buffer = node->operands[i].buffer;
+
+		if (!buffer || plan->homes[buffer->id].known)
+			continue;
+		if (buffer->storage == IR_WEIGHT)
+			append(plan, buffer, MUNTIN_SEGMENT_WEIGHTS);
+		else if (crosses_jobs(buffer))
+			append(plan, buffer, MUNTIN_SEGMENT_FOLDED);
+		else
+			place_in_arena(plan, tenants, buffer);
+	}
+}
+
+static void place_job(struct plan *plan, const struct job *job)
+{
+	struct tenant *tenants = NULL;
+
+	for (const struct stage *stage = job->stages; stage < job->stages + job->nr_stages;
+	     stage++) {
+		for (struct tenant **link = &tenants; *link;) {
+			if ((*link)->last_use < stage->nodes[0]->order)
+				*link = (*link)->next;
+			else
+				link = &(*link)->next;
+		}
+		if (stage->kind == STAGE_CHAIN)
+			keep_on_chip(plan, stage->chain);
+		for (int n = 0; n < stage->nr_nodes; n++)
+			place_operands(plan, &tenants, stage->nodes[n]);
+	}
+}
+
+void plan_memory(struct plan *plan)
+{
+	plan->homes = ir_alloc(plan->graph, plan->graph->nr_buffers, sizeof(*plan->homes));
+	for (const struct ir_port *port = plan->graph->ports; port; port = port->next) {
+		const struct ir_buffer *buffer = port->tensor.buffer;
+		enum muntin_segment segment = buffer->storage == IR_STATE ? MUNTIN_SEGMENT_STATE :
+									    MUNTIN_SEGMENT_IO;
+
+		/* An empty tensor has a place too, so that its segment exists. */
+		settle(plan, buffer, segment, plan->segment_size[segment],
+		       max64(buffer_bytes(buffer), MUNTIN_LINE_SIZE));
+		if (port->count)
+			append(plan, port->count, segment);
+	}
+	place_job(plan, &plan->setup);
+	place_job(plan, &plan->inference);
+}

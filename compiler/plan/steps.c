@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: MIT
+/* Encodes descriptors, and keeps the order of steps, in which loads move up to hide their time. */
+#include <string.h>
+
+#include "steps.h"
+
+void steps_init(struct steps *steps, struct plan *plan)
+{
+	*steps = (struct steps){ .plan = plan };
+	steps->head.prev = &steps->head;
+	steps->head.next = &steps->head;
+}
+
+void steps_begin_stage(struct steps *steps, int64_t ring_start)
+{
+	steps->stage++;
+	steps->ring_start = ring_start;
+	steps->head.prev->fences[CHANNEL_ACTIVATIONS] = true;
+}
+
+struct spot host_spot(const struct steps *steps, const struct ir_buffer *buffer, int channel)
+{
+	const struct home *home;
+
+	if (!buffer)
+		return (struct spot){ .space = MUNTIN_SPACE_POSITION };
+	home = &steps->plan->homes[buffer->id];
+	return (struct spot){ .space = home->space, .channel = channel, .address = home->offset };
+}
+
+struct spot chip_spot(int64_t address, int channel)
+{
+	return (struct spot){ .space = MUNTIN_SPACE_SCRATCHPAD,
+			      .channel = channel,
+			      .address = address };
+}
+
+int64_t ring_allocate(struct steps *steps, int64_t size)
+{
+	size = round_up(size, MUNTIN_LINE_SIZE);
+	if (steps->ring_next < steps->ring_start ||
+	    steps->ring_next + size > steps->plan->machine.scratchpad)
+		steps->ring_next = steps->ring_start;
+	steps->ring_next += size;
+	return steps->ring_next - size;
+}
+
+static int64_t position_unit(const struct kernel *kernel, int i)
+{
+	return kernel->spots[i].space == MUNTIN_SPACE_POSITION ?
+		       1 :
+		       muntin_dtype_size(kernel->nest.operands[i].dtype);
+}
+
+static void encode_tables(struct ir_graph *graph, const struct kernel *kernel, void *tables)
+{
+	const struct ir_node *nest = &kernel->nest;
+	struct muntin_operand *operands = tables;
+	struct muntin_dim *dims = (void *)(operands + nest->nr_operands);
+
+	for (int i = 0; i < nest->nr_operands; i++) {
+		const struct spot *spot = &kernel->spots[i];
+
+		operands[i] = (struct muntin_operand){
+			.offset =
+				spot->address + nest->operands[i].offset * position_unit(kernel, i),
+			.space = spot->space,
+			.dtype = nest->operands[i].dtype,
+			.channel = spot->channel,
+			.cores = spot->cores,
+		};
+	}
+	for (int d = 0; d < nest->nr_dims; d++) {
+		dims[d].size = nest->dims[d].size;
+		dims[d].role = nest->dims[d].role;
+		for (int i = 0; i < nest->nr_operands; i++) {
+			if (__builtin_add_overflow(nest->dims[d].stride[i], 0, &dims[d].stride[i]))
+				ir_fail(graph,
+					"cannot compile %s: a stride needs more than 32 bits",
+					nest->origin.op ?: "a node");
+		}
+	}
+	memcpy(dims + nest->nr_dims, nest->insns, nest->nr_insns * sizeof(nest->insns[0]));
+}
+
+static const struct muntin_cmd *encode(struct ir_graph *graph, const struct kernel *kernel)
+{
+	const struct ir_node *nest = &kernel->nest;
+	size_t size = nest->kind == MUNTIN_CMD_NORM	 ? sizeof(struct muntin_cmd_norm) :
+		      nest->kind == MUNTIN_CMD_ATTENTION ? sizeof(struct muntin_cmd_attention) :
+							   sizeof(struct muntin_cmd_nest);
+	size_t length = size + nest->nr_operands * sizeof(struct muntin_operand) +
+			nest->nr_dims * sizeof(struct muntin_dim) +
+			nest->nr_insns * sizeof(struct muntin_insn);
+	struct muntin_cmd_nest *cmd = ir_alloc(graph, 1, length);
+
+	*cmd = (struct muntin_cmd_nest){
+		.head = { .kind = nest->kind, .size = size, .length = length, .tag = nest->order },
+		.nr_operands = nest->nr_operands,
+		.nr_dims = nest->nr_dims,
+		.nr_insns = nest->nr_insns,
+		.mode = nest->mode,
+		.compute = nest->compute,
+		.flags = nest->flags,
+		.workspace = kernel->workspace,
+		.workspace_size = kernel->workspace_size,
+	};
+	if (nest->kind == MUNTIN_CMD_NORM)
+		memcpy(&((struct muntin_cmd_norm *)cmd)->epsilon, &nest->epsilon, sizeof(double));
+	for (int a = 0; nest->kind == MUNTIN_CMD_ATTENTION && a < MUNTIN_WINDOW_AXES; a++) {
+		if (nest->axes[a].extent)
+			((struct muntin_cmd_attention *)cmd)->axes[a] = nest->axes[a];
+	}
+	encode_tables(graph, kernel, (char *)cmd + size);
+	return &cmd->head;
+}
+
+/* Windows on a rolled axis may lie anywhere along it. */
+static struct ir_span reach(const struct ir_node *nest, int i)
+{
+	struct ir_node whole;
+
+	if (!ir_has_windows(nest) || i >= ir_first_program_operand(nest))
+		return ir_operand_span(nest, i);
+	whole = *nest;
+	for (const struct muntin_window_axis *a = nest->axes; a < nest->axes + MUNTIN_WINDOW_AXES;
+	     a++) {
+		if (a->extent)
+			whole.dims[a->window_dim].size = a->extent / nest->dims[a->query_dim].size;
+	}
+	return ir_operand_span(&whole, i);
+}
+
+static void list_accesses(struct task *task, const struct kernel *kernel)
+{
+	for (int i = 0; i < kernel->nest.nr_operands; i++) {
+		const struct spot *spot = &kernel->spots[i];
+		struct ir_span span = reach(&kernel->nest, i);
+		int64_t unit = position_unit(kernel, i);
+
+		if (spot->space == MUNTIN_SPACE_POSITION || spot->space == MUNTIN_SEGMENT_WEIGHTS)
+			continue;
+		task->accesses[task->nr_accesses++] = (struct access){
+			.bytes = { spot->address + span.first * unit,
+				   spot->address + (span.last + 1) * unit - 1 },
+			.space = spot->space,
+			.channel = spot->channel,
+			.cores = spot->cores ?: 1U << task->core,
+			.write = ir_writes(&kernel->nest, i),
+		};
+	}
+	if (kernel->workspace_size)
+		task->accesses[task->nr_accesses++] = (struct access){
+			.bytes = { kernel->workspace,
+				   kernel->workspace + kernel->workspace_size - 1 },
+			.space = MUNTIN_SPACE_SCRATCHPAD,
+			.cores = 1U << task->core,
+			.write = true,
+		};
+}
+
+struct step *step_create(struct steps *steps)
+{
+	return ir_alloc(steps->plan->graph, 1, sizeof(struct step));
+}
+
+void step_add(struct steps *steps, struct step *step, int core, const struct kernel *kernel)
+{
+	struct ir_graph *graph = steps->plan->graph;
+	struct task *task = ir_alloc(graph, 1, sizeof(*task));
+
+	task->core = core;
+	task->stage = steps->stage;
+	task->descriptor = encode(graph, kernel);
+	task->accesses = ir_alloc(graph, kernel->nest.nr_operands + 1, sizeof(*task->accesses));
+	list_accesses(task, kernel);
+
+	step->computes |= kernel->nest.kind != MUNTIN_CMD_TRANSFER;
+	*(step->last ? &step->last->next : &step->first) = task;
+	step->last = task;
+}
+
+static void insert_after(struct step *prev, struct step *step)
+{
+	step->prev = prev;
+	step->next = prev->next;
+	prev->next->prev = step;
+	prev->next = step;
+}
+
+void steps_append(struct steps *steps, struct step *step)
+{
+	if (step->first)
+		insert_after(steps->head.prev, step);
+}
+
+static bool touches(const struct step *step, struct ir_span bytes)
+{
+	for (const struct task *task = step->first; task; task = task->next) {
+		for (int i = 0; i < task->nr_accesses; i++) {
+			if (task->accesses[i].space == MUNTIN_SPACE_SCRATCHPAD &&
+			    ir_spans_meet(task->accesses[i].bytes, bytes))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* A transfer's first access is its destination. */
+static struct ir_span destination(const struct step *step)
+{
+	struct ir_span bytes = step->first->accesses[0].bytes;
+
+	for (const struct task *task = step->first; task; task = task->next) {
+		bytes.first = min64(bytes.first, task->accesses[0].bytes.first);
+		bytes.last = max64(bytes.last, task->accesses[0].bytes.last);
+	}
+	return bytes;
+}
+
+void steps_prefetch(struct steps *steps, struct step *step, int channel, int lead)
+{
+	struct step *after = steps->head.prev, *limit = NULL, *last_passed = NULL;
+	struct ir_span bytes;
+
+	if (!step->first)
+		return;
+	if (channel == CHANNEL_WEIGHTS) {
+		struct step **oldest = &steps->requested[steps->nr_requests++ % MAX_PREFETCHES];
+
+		limit = *oldest;
+		*oldest = after;
+	}
+
+	bytes = destination(step);
+	for (; after != &steps->head && after != limit && !after->fences[channel];
+	     after = after->prev) {
+		if (touches(after, bytes)) {
+			/* The core that multicasts waits for the others, so give it work first. */
+			if (last_passed &&
+			    step->first->accesses[0].cores != 1U << step->first->core)
+				after = last_passed;
+			break;
+		}
+		if (after->computes && !lead--)
+			break;
+		if (after->computes)
+			last_passed = after;
+	}
+	step->fences[channel] = true;
+	insert_after(after, step);
+}

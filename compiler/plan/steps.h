@@ -1,0 +1,111 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A job's descriptors, in one order that would be right if each finished before the next
+ * began. A step is what all cores do at one point of it. They use the same scratchpad
+ * addresses, which is what lets one read from the host be multicast.
+ */
+#ifndef PLAN_STEPS_H
+#define PLAN_STEPS_H
+
+#include "plan.h"
+
+/* Weights have a channel to themselves, so that they can be fetched far ahead. */
+#define CHANNEL_WEIGHTS 0
+#define CHANNEL_ACTIVATIONS 1
+
+#define SCRATCHPAD_START ((int64_t)MUNTIN_CMD_RESERVED_BYTES)
+
+/* Where an operand's element zero is. */
+struct spot {
+	uint8_t space;
+	uint8_t channel;
+	uint16_t cores; /* of a multicast */
+	int64_t address;
+};
+
+struct kernel {
+	struct ir_node nest; /* also of a transfer */
+	struct spot spots[MUNTIN_MAX_OPERANDS];
+	int64_t workspace, workspace_size;
+};
+
+struct access {
+	struct ir_span bytes;
+	uint8_t space;
+	uint8_t channel;
+	uint16_t cores; /* whose scratchpads */
+	bool write;
+};
+
+struct task {
+	struct task *next;
+	int core;
+	int stage;
+	const struct muntin_cmd *descriptor;
+	struct access *accesses;
+	int nr_accesses;
+
+	/* Set by sync.c. */
+	struct wait *waits; /* before it */
+	uint16_t signals[MUNTIN_NR_CHANNELS]; /* the cores to tell after it */
+	uint32_t *counts[MUNTIN_NR_CHANNELS]; /* by core: what that makes its semaphore */
+};
+
+struct wait {
+	struct wait *next;
+	const struct task *task;
+	int channel;
+};
+
+struct step {
+	struct step *prev, *next;
+	struct task *first, *last;
+	bool computes;
+	bool fences[MUNTIN_NR_CHANNELS]; /* no later load on the channel may move before it */
+};
+
+/* More weight loads than this in flight could fill a channel's queue and stop the processor. */
+#define MAX_PREFETCHES 7
+
+struct steps {
+	struct plan *plan;
+	struct step head; /* of a circular list */
+	int stage;
+	bool prefetching; /* some stage has weights to fetch early, so leave them room */
+
+	/* Weights go round the scratchpad above the stage's own blocks. */
+	int64_t ring_start, ring_next;
+	struct step
+		*requested[MAX_PREFETCHES]; /* the last step when each recent load was asked for */
+	unsigned int nr_requests;
+};
+
+void steps_init(struct steps *steps, struct plan *plan);
+void steps_begin_stage(struct steps *steps, int64_t ring_start);
+
+struct spot host_spot(const struct steps *steps, const struct ir_buffer *buffer, int channel);
+struct spot chip_spot(int64_t address, int channel);
+int64_t ring_allocate(struct steps *steps, int64_t size);
+
+struct step *step_create(struct steps *steps);
+void step_add(struct steps *steps, struct step *step, int core, const struct kernel *kernel);
+
+/* Puts a step last. */
+void steps_append(struct steps *steps, struct step *step);
+
+/*
+ * Puts a step of transfers into the scratchpad as early as their room is free, but past at
+ * most `lead` steps that compute. Only constants may go before the start of their stage.
+ */
+#define ANY_LEAD INT32_MAX
+void steps_prefetch(struct steps *steps, struct step *step, int channel, int lead);
+
+/* Finds what must wait for what, and fills in the tasks' waits and signals. */
+void steps_synchronize(struct steps *steps);
+
+#define for_each_task(task, steps)                                             \
+	for (struct step *step_ = (steps)->head.next; step_ != &(steps)->head; \
+	     step_ = step_->next)                                              \
+		for (struct task *task = step_->first; task; task = task->next)
+
+#endif

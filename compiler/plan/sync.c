@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Adds the signals and waits that make the cores' lists keep the order of the steps.
+ *
+ * A lane is one DMA channel of one core, and has one semaphore on every core. Two things
+ * need them. Host memory has no scoreboard, so an access waits for any conflicting one on
+ * another lane to finish. And the scoreboard orders a multicast against the receivers' own
+ * work only by when each was issued, so whichever comes second waits to hear of the first.
+ *
+ * Each core remembers how far it has heard from each lane, and looks no further back.
+ */
+#include "steps.h"
+
+#define NR_LANES (MUNTIN_MAX_CORES * MUNTIN_NR_CHANNELS)
+
+/* After this many accesses without a conflict, a wait is cheaper than looking on. */
+#define MAX_SEARCH 1024
+
+_Static_assert(NR_LANES <= MUNTIN_CMD_SEMAPHORES, "each lane needs a semaphore");
+
+/* Lists of these are newest first. */
+struct record {
+	struct record *older;
+	struct task *task;
+	const struct access *access;
+	unsigned int time;
+};
+
+struct history {
+	struct ir_graph *graph;
+	unsigned int time;
+	struct record *host[NR_LANES];
+	struct record *multicasts[NR_LANES];
+	struct record *local[MUNTIN_MAX_CORES];
+	unsigned int heard[MUNTIN_MAX_CORES][NR_LANES]; /* the time of the last task waited for */
+};
+
+static bool is_multicast(const struct task *task, const struct access *access)
+{
+	return access->cores != 1U << task->core;
+}
+
+static bool conflicts(const struct record *earlier, const struct task *task,
+		      const struct access *access)
+{
+	const struct access *other = earlier->access;
+
+	if (other->space != access->space || !(other->write || access->write) ||
+	    !ir_spans_meet(other->bytes, access->bytes))
+		return false;
+	/* The parts of one stage may interleave in host memory, but never share a byte. */
+	return access->space == MUNTIN_SPACE_SCRATCHPAD ? other->cores & access->cores :
+							  earlier->task->stage != task->stage;
+}
+
+/* Makes the task wait for the newest conflict in one core's list, by a signal on `channel`. */
+static void wait_for(struct history *history, struct task *task, const struct access *access,
+		     const struct record *record, int channel)
+{
+	const struct record *newest = record;
+	unsigned int *heard;
+	struct wait *wait;
+	int searched = 0;
+
+	if (!record)
+		return;
+	heard = &history->heard[task->core][record->task->core * MUNTIN_NR_CHANNELS + channel];
+	for (; record && record->time > *heard; record = record->older) {
+		if (conflicts(record, task, access) || ++searched == MAX_SEARCH)
+			break;
+	}
+	if (!record || record->time <= *heard)
+		return;
+	if (searched == MAX_SEARCH)
+		record = newest;
+
+	*heard = record->time;
+	record->task->signals[channel] |= 1U << task->core;
+	/* A later task of a lane stands for the earlier ones. */
+	for (wait = task->waits; wait; wait = wait->next) {
+		if (wait->task->core == record->task->core && wait->channel == channel)
+			break;
+	}
+	if (!wait) {
+		wait = ir_alloc(history->graph, 1, sizeof(*wait));
+		wait->next = task->waits;
+		task->waits = wait;
+	}
+	wait->task = record->task;
+	wait->channel = channel;
+}
+
+static void order_access(struct history *history, struct task *task, const struct access *access)
+{
+	for (int lane = 0; lane < NR_LANES; lane++) {
+		int core = lane / MUNTIN_NR_CHANNELS, channel = lane % MUNTIN_NR_CHANNELS;
+
+		if (access->space != MUNTIN_SPACE_SCRATCHPAD) {
+			if (core != task->core || channel != access->channel)
+				wait_for(history, task, access, history->host[lane], channel);
+		} else if (core != task->core) {
+			wait_for(history, task, access, history->multicasts[lane], channel);
+			if (channel == access->channel && (access->cores >> core & 1))
+				wait_for(history, task, access, history->local[core], channel);
+		}
+	}
+}
+
+static void remember(struct history *history, struct task *task, const struct access *access)
+{
+	int lane = task->core * MUNTIN_NR_CHANNELS + access->channel;
+	struct record *record = ir_alloc(history->graph, 1, sizeof(*record)), **list;
+
+	if (access->space != MUNTIN_SPACE_SCRATCHPAD)
+		list = &history->host[lane];
+	else if (is_multicast(task, access))
+		list = &history->multicasts[lane];
+	else
+		list = &history->local[task->core];
+	*record = (struct record){ *list, task, access, history->time };
+	*list = record;
+}
+
+static void count_signals(struct steps *steps)
+{
+	uint32_t counts[NR_LANES][MUNTIN_MAX_CORES] = { { 0 } };
+
+	for_each_task(task, steps) {
+		for (int channel = 0; channel < MUNTIN_NR_CHANNELS; channel++) {
+			uint32_t *lane = counts[task->core * MUNTIN_NR_CHANNELS + channel];
+
+			if (!task->signals[channel])
+				continue;
+			task->counts[channel] =
+				ir_alloc(steps->plan->graph, MUNTIN_MAX_CORES, sizeof(uint32_t));
+			for (int core = 0; core < MUNTIN_MAX_CORES; core++) {
+				lane[core] += task->signals[channel] >> core & 1;
+				task->counts[channel][core] = lane[core];
+			}
+		}
+	}
+}
+
+void steps_synchronize(struct steps *steps)
+{
+	struct history *history = ir_alloc(steps->plan->graph, 1, sizeof(*history));
+
+	history->graph = steps->plan->graph;
+	for_each_task(task, steps) {
+		history->time++;
+		for (int i = 0; i < task->nr_accesses; i++)
+			order_access(history, task, &task->accesses[i]);
+		for (int i = 0; i < task->nr_accesses; i++)
+			remember(history, task, &task->accesses[i]);
+	}
+	count_signals(steps);
+}
