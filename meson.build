@@ -26,6 +26,7 @@ if get_option('fuzz')
 endif
 
 uapi_dep = declare_dependency(include_directories: include_directories('uapi'))
+install_subdir('uapi', install_dir: get_option('includedir') / 'muntin', strip_directory: true)
 math_dep = cc.find_library('m')
 threads_dep = dependency('threads')
 xxhash_dep = dependency('libxxhash')
