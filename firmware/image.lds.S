@@ -23,7 +23,6 @@ SECTIONS {
 		*(.rodata .rodata.* .srodata .srodata.*)
 		. = ALIGN(8);
 	} > image
-	__image_size = ADDR(.rodata) + SIZEOF(.rodata) - MUNTIN_MAP_IMAGE;
 
 	/* The stack comes first, so that an overflow faults instead of damaging data. */
 	.stack (NOLOAD) : {
@@ -31,7 +30,15 @@ SECTIONS {
 		__stack_top = .;
 	} > private
 
-	.data : { *(.data .data.* .sdata .sdata.* .tdata .tdata.*) } > private
+	/* Every job begins by copying this, so only libm's few words belong here. */
+	.data : ALIGN(8) {
+		__data_start = .;
+		*(.data .data.* .sdata .sdata.*)
+		. = ALIGN(8);
+		__data_end = .;
+	} > private AT > image
+	__data_source = LOADADDR(.data);
+	__image_size = __data_source + SIZEOF(.data) - MUNTIN_MAP_IMAGE;
 
 	.tbss (NOLOAD) : { *(.tbss .tbss.*) } > private
 	__tls_start = ADDR(.tbss);
@@ -43,10 +50,9 @@ SECTIONS {
 		*(.sbss .sbss.* .bss.nest .bss .bss.* COMMON)
 		. = ALIGN(8);
 		__zero_end = .;
-	} > private
+	} > private AT > private
 
 	/DISCARD/ : { *(.eh_frame .note .note.*) }
 }
 
 ASSERT(_start == MUNTIN_MAP_ENTRY, "the entry point must follow the header")
-ASSERT(SIZEOF(.data) == 0, "nothing copies initialised data: make it const, or set it at run time")

@@ -16,6 +16,16 @@ _start:
 	li	t0, MSTATUS_FS_INITIAL
 	csrs	mstatus, t0
 
+	la	t0, __data_start
+	la	t1, __data_end
+	la	t2, __data_source
+	j	2f
+1:	ld	t3, (t2)
+	sd	t3, (t0)
+	addi	t0, t0, 8
+	addi	t2, t2, 8
+2:	bltu	t0, t1, 1b
+
 	/* The hardware clears a compute core's private data before each job. */
 	csrr	t0, mhartid
 	li	t1, MUNTIN_MGMT_HART

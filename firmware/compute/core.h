@@ -63,4 +63,14 @@ static inline uint64_t round_up(uint64_t value, uint64_t unit)
 	return divide_up(value, unit) * unit;
 }
 
+static inline double double_from_bits(uint64_t bits)
+{
+	union {
+		uint64_t bits;
+		double value;
+	} number = { bits };
+
+	return number.value;
+}
+
 #endif

@@ -9,7 +9,11 @@
 #include "kernels/kernels.h"
 
 static const struct kernel *const kernels[MUNTIN_NR_CMD_KINDS] = {
-	[MUNTIN_CMD_TRANSFER] = &kernel_transfer,
+	[MUNTIN_CMD_TRANSFER] = &kernel_transfer, [MUNTIN_CMD_MAP] = &kernel_map,
+	[MUNTIN_CMD_MATMUL] = &kernel_matmul,	  [MUNTIN_CMD_ATTENTION] = &kernel_attention,
+	[MUNTIN_CMD_NORM] = &kernel_norm,	  [MUNTIN_CMD_REDUCE] = &kernel_reduce,
+	[MUNTIN_CMD_SCAN] = &kernel_scan,	  [MUNTIN_CMD_SORT] = &kernel_sort,
+	[MUNTIN_CMD_GATHER] = &kernel_gather,	  [MUNTIN_CMD_SCATTER] = &kernel_scatter,
 };
 
 /* A count of zero means that there is none. */

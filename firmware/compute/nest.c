@@ -139,9 +139,23 @@ void nest_read(const struct kernel *kernel, struct muntin_cmd head, const volati
 	}
 
 	copy_tables(words + head.size / sizeof(*words));
+	nest.kernel = kernel;
+	nest.staging = false;
 	check_dims(kernel);
 	for (size_t i = 0, count = cmd->nr_operands; i < count; i++)
 		check_operand(kernel, i);
+}
+
+void nest_repeat_operand(unsigned int operand)
+{
+	unsigned int copy = nest.cmd.nr_operands++;
+
+	nest.operands[copy] = nest.operands[operand];
+	nest.base[copy] = nest.base[operand];
+	nest.unit[copy] = nest.unit[operand];
+	nest.cursor[copy] = nest.cursor[operand];
+	for (size_t i = 0; i < nest.cmd.nr_dims; i++)
+		nest.dims[i].stride[copy] = nest.dims[i].stride[operand];
 }
 
 unsigned int nest_densest(dim_set dims, unsigned int operand)

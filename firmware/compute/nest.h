@@ -32,8 +32,11 @@ struct nest {
 		struct muntin_cmd_attention attention;
 	};
 
+	const struct kernel *kernel;
+
 	/* By role. A dimension of size 1 is left out, unless it is INDEXED. */
 	dim_set dims_of[MUNTIN_NR_ROLES];
+	bool staging; /* some operand goes through the workspace */
 
 	/*
 	 * For each operand: its address, the bytes that its strides count (1 for positions),
@@ -55,6 +58,9 @@ void descriptor_copy(void *to, size_t size, struct muntin_cmd head, const volati
 
 /* Copies a descriptor into `nest`, and checks all of it that `kernel` describes. */
 void nest_read(const struct kernel *kernel, struct muntin_cmd head, const volatile uint64_t *words);
+
+/* Appends another view of an operand. There must be room. */
+void nest_repeat_operand(unsigned int operand);
 
 /* The dimension on which the operand moves least without standing still, or else the last. */
 unsigned int nest_densest(dim_set dims, unsigned int operand);

@@ -19,4 +19,12 @@ extern const struct kernel kernel_scatter;
 /* For struct kernel's roles: every operand from `first` on. */
 #define OPERANDS_FROM(first) (first)...(MUNTIN_MAX_OPERANDS - 1)
 
+/* For its modes. */
+#define COMBINE_MODES                                                                      \
+	(BIT(MUNTIN_COMBINE_SUM) | BIT(MUNTIN_COMBINE_PRODUCT) | BIT(MUNTIN_COMBINE_MIN) | \
+	 BIT(MUNTIN_COMBINE_MAX))
+
+/* A softmax's sum holds exp(0) unless the row is empty, so this floor changes no other row. */
+#define SOFTMAX_LEAST_SUM 0.5
+
 #endif

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT */
+/* Programs the vector engine, and keeps the rings of constants. */
+#include "compute/vector.h"
+
+#define RING_LENGTH(ring) (sizeof((struct reserved){}.ring) / sizeof(uint64_t))
+
+_Static_assert(offsetof(struct view, stride) == offsetof(struct muntin_vector_operand, stride) &&
+		       offsetof(struct view, dtype) == sizeof(struct muntin_vector_operand),
+	       "a view starts with the engine's operand");
+_Static_assert(RING_LENGTH(constants) > 2 * MUNTIN_MAX_INSNS, "a kernel's constants must last");
+
+static uint32_t nr_constants, nr_passing_constants;
+
+unsigned int combine_op(unsigned int combine)
+{
+	static const uint8_t ops[] = {
+		[MUNTIN_COMBINE_SUM] = MUNTIN_OP_ADD,	 [MUNTIN_COMBINE_PRODUCT] = MUNTIN_OP_MUL,
+		[MUNTIN_COMBINE_MIN] = MUNTIN_OP_MIN,	 [MUNTIN_COMBINE_MAX] = MUNTIN_OP_MAX,
+		[MUNTIN_COMBINE_ARGMIN] = MUNTIN_OP_MIN, [MUNTIN_COMBINE_ARGMAX] = MUNTIN_OP_MAX,
+	};
+
+	return ops[combine];
+}
+
+static uint32_t next_constant(void)
+{
+	return offsetof(struct reserved, constants) +
+	       nr_constants++ % RING_LENGTH(constants) * sizeof(uint64_t);
+}
+
+struct view constant_float(unsigned int compute, double value)
+{
+	uint32_t address = next_constant();
+
+	if (compute == MUNTIN_F32)
+		*(volatile float *)scratchpad(address) = (float)value;
+	else
+		*(volatile double *)scratchpad(address) = value;
+	return (struct view){ .address = address, .dtype = compute };
+}
+
+struct view constant_integer(unsigned int compute, int64_t value)
+{
+	uint32_t address = next_constant();
+
+	/* An S32 is the low half. */
+	*(volatile int64_t *)scratchpad(address) = value;
+	return (struct view){ .address = address, .dtype = compute };
+}
+
+struct view passing_constant(int64_t value)
+{
+	uint32_t address = offsetof(struct reserved, passing_constants) +
+			   nr_passing_constants++ % RING_LENGTH(passing_constants) * sizeof(value);
+
+	*(volatile int64_t *)scratchpad(address) = value;
+	return (struct view){ .address = address, .dtype = MUNTIN_S64 };
+}
+
+static inline uint64_t bind(unsigned int operand, const struct view *view)
+{
+	vector_operand(operand, view);
+	return vector_type(operand, view->dtype);
+}
+
+void vector_unary(unsigned int op, unsigned int compute, const struct view *dst,
+		  const struct view *a)
+{
+	CORE->vector.start = op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) |
+			     bind(1, a);
+}
+
+void vector_binary(unsigned int op, unsigned int compute, const struct view *dst,
+		   const struct view *a, const struct view *b)
+{
+	CORE->vector.start = op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) |
+			     bind(1, a) | bind(2, b);
+}
+
+void vector_ternary(unsigned int op, unsigned int compute, const struct view *dst,
+		    const struct view *a, const struct view *b, const struct view *c)
+{
+	CORE->vector.start = op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) |
+			     bind(1, a) | bind(2, b) | bind(3, c);
+}
+
+/* The first axis on which the view is contiguous for more than one element, if there is one. */
+static unsigned int unit_axis(const struct view *view, const uint32_t size[MUNTIN_VECTOR_DIMS])
+{
+	int32_t unit = muntin_dtype_size(view->dtype);
+	unsigned int axis = 0;
+
+	while (axis < MUNTIN_VECTOR_DIMS && (view->stride[axis] != unit || size[axis] == 1))
+		axis++;
+	return axis;
+}
+
+static struct view reordered(const struct view *view, unsigned int i0, unsigned int i1,
+			     unsigned int i2)
+{
+	return (struct view){ view->address,
+			      { view->stride[i0], view->stride[i1], view->stride[i2] },
+			      view->dtype };
+}
+
+void vector_rearrange(const struct view *dst, const struct view *src,
+		      const uint32_t size[MUNTIN_VECTOR_DIMS])
+{
+	unsigned int from = unit_axis(src, size), to = unit_axis(dst, size), other;
+	struct view turned_dst, turned_src;
+
+	if (from == to || from == MUNTIN_VECTOR_DIMS || to == MUNTIN_VECTOR_DIMS ||
+	    !src->stride[to]) {
+		vector_shape(size[0], size[1], size[2]);
+		vector_copy(dst, src);
+		return;
+	}
+	other = 0 + 1 + 2 - from - to;
+	turned_dst = reordered(dst, from, to, other);
+	turned_src = reordered(src, from, to, other);
+	vector_shape(size[from], size[to], size[other]);
+	vector_unary(MUNTIN_OP_TRANSPOSE, compute_type_of(src->dtype), &turned_dst, &turned_src);
+}
+
+void vector_iota(const struct view *dst, int64_t first, const int32_t step[MUNTIN_VECTOR_DIMS])
+{
+	struct view ramp = { (uint32_t)first, { step[0], step[1], step[2] }, dst->dtype };
+	struct view rest;
+
+	/* The engine starts from 32 bits. */
+	vector_unary(MUNTIN_OP_IOTA, dst->dtype, dst, &ramp);
+	if (first == (int32_t)first)
+		return;
+	rest = passing_constant(first - (int32_t)first);
+	vector_binary(MUNTIN_OP_ADD, MUNTIN_S64, dst, dst, &rest);
+}

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/* Builds axes, cuts them into tiles, and steps through those like an odometer. */
+#include "tile/axis.h"
+
+const struct axis axis_none = { .length = 1, .tile = 1, .span = 1, .whole = true };
+
+void axis_init(struct axis *axis)
+{
+	axis->length = axis->tile = axis->span = axis->inner = axis->step = 1;
+	axis->start = 0;
+	axis->whole = true;
+	axis->nr_dims = axis->reach = axis->split = 0;
+}
+
+/* The most of a dimension that one tile may hold. */
+static uint32_t allowance(const struct muntin_dim *dim)
+{
+	return dim->tile && dim->tile < dim->size ? dim->tile : dim->size;
+}
+
+void axis_add(struct axis *axis, const struct muntin_dim *dim)
+{
+	unsigned int level = axis->nr_dims++;
+
+	axis->dims[level] = dim;
+	axis->position[level] = 0;
+	axis->whole = false;
+	if (level && (axis->reach < level || dim->tile == 1 ||
+		      allowance(axis->dims[level - 1]) < axis->dims[level - 1]->size))
+		return;
+	axis->reach++;
+	axis->span = min((uint64_t)axis->span * allowance(dim), MAX_TILE);
+}
+
+void axis_of(struct axis *axis, dim_set dims)
+{
+	axis_init(axis);
+	for (unsigned int i = nest.cmd.nr_dims; dims;) {
+		if (dims & BIT(--i)) {
+			axis_add(axis, &nest.dims[i]);
+			dims &= ~BIT(i);
+		}
+	}
+}
+
+void axis_by_stride(struct axis *axis, dim_set dims, unsigned int operand)
+{
+	axis_init(axis);
+	while (dims) {
+		unsigned int next = nest_densest(dims, operand);
+
+		axis_add(axis, &nest.dims[next]);
+		dims &= ~BIT(next);
+	}
+}
+
+static bool continues(const struct muntin_dim *outer, const struct muntin_dim *inner)
+{
+	for (unsigned int operand = 0; operand < nest.cmd.nr_operands; operand++) {
+		if (outer->stride[operand] != (int64_t)inner->stride[operand] * inner->size)
+			return false;
+	}
+	return true;
+}
+
+dim_set axis_take(struct axis *axis, dim_set dims, unsigned int operand)
+{
+	axis_init(axis);
+	while (dims) {
+		unsigned int next = nest_densest(dims, operand);
+
+		if (axis->nr_dims && !continues(&nest.dims[next], axis->dims[axis->nr_dims - 1]))
+			break;
+		axis_add(axis, &nest.dims[next]);
+		dims &= ~BIT(next);
+	}
+	return dims;
+}
+
+/* The smallest stretch, in granules, that needs no more tiles than the largest does. */
+static uint32_t balanced_step(uint32_t size, uint32_t most, uint32_t granule)
+{
+	if (most >= size)
+		return size;
+	if (most < granule)
+		granule = 1;
+	most -= most % granule;
+	return round_up(divide_up(size, divide_up(size, most)), granule);
+}
+
+void axis_split(struct axis *axis, uint32_t limit, uint32_t granule)
+{
+	unsigned int level = 0;
+	uint32_t inner = 1;
+	const struct muntin_dim *dim;
+
+	if (!axis->nr_dims)
+		return;
+	limit = max(min(limit, MAX_TILE), 1);
+	for (dim = axis->dims[0]; level + 1 < axis->reach && dim->size <= limit;) {
+		inner *= dim->size;
+		limit /= dim->size;
+		dim = axis->dims[++level];
+	}
+	axis->split = level;
+	axis->inner = inner;
+	axis->step = balanced_step(dim->size, min(limit, allowance(dim)), level ? 1 : granule);
+	axis->length = axis->tile = inner * axis->step;
+	axis->whole = level + 1 == axis->nr_dims && axis->step == dim->size;
+}
+
+static void move_cursors(const struct muntin_dim *dim, int64_t distance)
+{
+	for (size_t operand = 0, count = nest.cmd.nr_operands; operand < count; operand++)
+		nest.cursor[operand] += distance * dim->stride[operand];
+}
+
+bool axis_step(struct axis *axis)
+{
+	uint32_t step = axis->step;
+
+	axis->start += axis->length;
+	axis->length = axis->tile;
+	for (unsigned int level = axis->split; level < axis->nr_dims; level++, step = 1) {
+		const struct muntin_dim *dim = axis->dims[level];
+		uint32_t position = axis->position[level], left = dim->size - position;
+
+		if (left > step) {
+			axis->position[level] = position + step;
+			move_cursors(dim, step);
+			if (left - step < step)
+				axis->length = axis->inner * (left - step);
+			return true;
+		}
+		axis->position[level] = 0;
+		move_cursors(dim, -(int64_t)position);
+	}
+	axis->start = 0;
+	return false;
+}
+
+bool axis_at_last_tile(const struct axis *axis)
+{
+	uint32_t step = axis->step;
+
+	for (unsigned int level = axis->split; level < axis->nr_dims; level++, step = 1) {
+		if (axis->dims[level]->size - axis->position[level] > step)
+			return false;
+	}
+	return true;
+}
+
+double axis_elements(const struct axis *axis)
+{
+	double count = 1;
+
+	for (unsigned int level = 0; level < axis->nr_dims; level++)
+		count *= axis->dims[level]->size;
+	return count;
+}
+
+double axis_tiles(const struct axis *axis)
+{
+	uint32_t step = axis->step;
+	double count = 1;
+
+	for (unsigned int level = axis->split; level < axis->nr_dims; level++, step = 1)
+		count *= (uint32_t)divide_up(axis->dims[level]->size, step);
+	return count;
+}
+
+unsigned int axis_level(const struct axis *axis, const struct muntin_dim *dim)
+{
+	unsigned int level = 0;
+
+	while (level < axis->nr_dims && axis->dims[level] != dim)
+		level++;
+	return level;
+}

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT */
+/* Lays tiles over lines, and reduces them by rows or by columns as the layout has it. */
+#include "tile/lines.h"
+#include "tile/workspace.h"
+
+struct lines lines;
+
+void lines_open(bool ordered)
+{
+	dim_set along = nest.dims_of[MUNTIN_ROLE_K], across = nest.dims_of[MUNTIN_ROLE_PARALLEL];
+	unsigned int leader = nest.cmd.nr_operands > 1;
+
+	lines.axis = !(along & BIT(nest_densest(along | across, leader)));
+	if (ordered)
+		axis_of(&lines.along, along);
+	else
+		axis_by_stride(&lines.along, along, leader);
+	across = axis_take(&lines.across[0], across, leader);
+	across = axis_take(&lines.across[1], across, leader);
+	axis_by_stride(&lines.outer, across, leader);
+
+	lines.axes[lines.axis] = &lines.along;
+	lines.axes[!lines.axis] = &lines.across[0];
+	lines.axes[2] = &lines.across[1];
+}
+
+struct stream *lines_stream(unsigned int operand, unsigned int flags)
+{
+	return stream_open(operand, flags | STREAM_LANES, lines.axes[0], lines.axes[1],
+			   lines.axes[2]);
+}
+
+uint32_t lines_goal(void)
+{
+	uint64_t side_by_side = lines.axis ? min(lines.across[0].span, MUNTIN_LANES) : 1;
+
+	return min(max(stream_tile_goal(), side_by_side * lines.along.span), MAX_TILE);
+}
+
+uint32_t lines_split(uint32_t elements)
+{
+	struct axis *along = &lines.along, *across = lines.across;
+
+	if (lines.axis) {
+		axis_split(across, max(elements / along->span, min(elements, MUNTIN_LANES)),
+			   MUNTIN_LANES);
+		axis_split(along, elements / across->tile, 1);
+	} else {
+		axis_split(along, elements, MUNTIN_LANES);
+		axis_split(across, elements / along->tile, 1);
+	}
+	axis_split(&across[1], elements / (along->tile * across->tile), 1);
+	return along->tile * across[0].tile * across[1].tile;
+}
+
+struct view lines_tile(unsigned int dtype)
+{
+	return workspace_view(dtype, lines.axes[0]->tile, lines.axes[1]->tile, lines.axes[2]->tile);
+}
+
+struct per_line lines_values(unsigned int dtype)
+{
+	struct per_line values;
+
+	values.own = values.spread =
+		workspace_view(dtype, lines.across[0].tile, lines.across[1].tile, 1);
+	values.spread.stride[lines.axis] = 0;
+	values.spread.stride[!lines.axis] = values.own.stride[0];
+	values.spread.stride[2] = values.own.stride[1];
+	return values;
+}
+
+void lines_shape_part(uint32_t length)
+{
+	lines_shape();
+	CORE->vector.size[lines.axis] = length;
+}
+
+void lines_reduce(unsigned int op, const struct per_line *values, const struct view *tile)
+{
+	static const uint8_t reductions[][2] = {
+		[MUNTIN_OP_ADD] = { MUNTIN_OP_ROW_SUM, MUNTIN_OP_COLUMN_SUM },
+		[MUNTIN_OP_MIN] = { MUNTIN_OP_ROW_MIN, MUNTIN_OP_COLUMN_MIN },
+		[MUNTIN_OP_MAX] = { MUNTIN_OP_ROW_MAX, MUNTIN_OP_COLUMN_MAX },
+	};
+
+	lines_shape();
+	vector_unary(reductions[op][lines.axis], values->own.dtype, &values->spread, tile);
+}
+
+void lines_accumulate(unsigned int op, const struct per_line *total, const struct per_line *spare,
+		      const struct view *tile)
+{
+	lines_reduce(op, lines.along.start ? spare : total, tile);
+	if (!lines.along.start)
+		return;
+	lines_shape_across();
+	vector_binary(op, total->own.dtype, &total->own, &total->own, &spare->own);
+}
