@@ -25,7 +25,7 @@ struct muntin_device_config {
 	const char *faults; /* to inject, in the words of docs/hardware.md: "hang:job=3,lost-irq" */
 	unsigned int gdb_port; /* on 127.0.0.1. No core runs until a debugger has connected */
 
-	/* Gets an enum muntin_irq, on any thread. It must not call into the device. */
+	/* Gets an enum muntin_irq, on any thread. It must not call the device, or wait for a call. */
 	void (*interrupt)(void *opaque, unsigned int irq);
 	void *opaque;
 };

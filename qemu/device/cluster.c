@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: MIT
+/* A job from its start to its result: whose turn it is, and how it ends. */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "cluster.h"
+#include "muntin_device.h"
+
+#define QUANTUM 16384 /* instructions that a core may run ahead in one step */
+
+static size_t mapped_size(const struct m1_scratchpad *scratchpad)
+{
+	return scratchpad->size + M1_SCRATCHPAD_SLACK;
+}
+
+int m1_cluster_init(struct m1_cluster *cluster, const struct muntin_device_config *config,
+		    struct m1_image *image, struct m1_bus *bus, struct m1_injector *injector)
+{
+	cluster->bandwidth = config->bandwidth;
+	cluster->always_check_races = config->check_races;
+	cluster->injector = injector;
+	cluster->mmu.bus = bus;
+	cluster->monitor.mmu = &cluster->mmu;
+	cluster->monitor.job = &cluster->job;
+	cluster->timeline.monitor = &cluster->monitor;
+	cluster->cores = calloc(config->nr_cores, sizeof(*cluster->cores));
+	cluster->marks = calloc(config->scratchpad_size, 1);
+	cluster->list = malloc(config->scratchpad_size);
+	if (!cluster->cores || !cluster->marks || !cluster->list)
+		return -ENOMEM;
+
+	for (; cluster->nr_cores < config->nr_cores; cluster->nr_cores++) {
+		struct m1_core *core = &cluster->cores[cluster->nr_cores];
+		struct m1_scratchpad *scratchpad = &core->scratchpad;
+
+		core->cluster = cluster;
+		core->number = cluster->nr_cores;
+		scratchpad->size = config->scratchpad_size;
+		scratchpad->bytes = mmap(NULL, mapped_size(scratchpad), PROT_READ | PROT_WRITE,
+					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		if (scratchpad->bytes == MAP_FAILED)
+			return -ENOMEM;
+		cluster->backlog.streams[core->number].scratchpad = scratchpad->bytes;
+		m1_core_init(core, image);
+	}
+	/* The event loop is one of the threads. */
+	return m1_backlog_init(&cluster->backlog, config->nr_cores, config->nr_threads - 1);
+}
+
+void m1_cluster_fini(struct m1_cluster *cluster)
+{
+	m1_cluster_halt(cluster);
+	m1_backlog_fini(&cluster->backlog);
+	for (unsigned int i = 0; i < cluster->nr_cores; i++)
+		munmap(cluster->cores[i].scratchpad.bytes,
+		       mapped_size(&cluster->cores[i].scratchpad));
+	free(cluster->list);
+	free(cluster->marks);
+	free(cluster->cores);
+}
+
+void m1_cluster_start(struct m1_cluster *cluster, const struct muntin_job *job, uint64_t context)
+{
+	struct m1_fault fault;
+
+	cluster->running = true;
+	cluster->now = 0;
+	cluster->job = *job;
+	cluster->job.budget = m1_min(job->budget, INT64_MAX); /* so that no time wraps */
+	if (cluster->always_check_races)
+		cluster->job.flags |= MUNTIN_JOB_CHECK_RACES;
+	m1_mmu_set_context(&cluster->mmu, context);
+	m1_timeline_reset(&cluster->timeline, cluster->nr_cores);
+	for (unsigned int i = 0; i < cluster->nr_cores; i++)
+		m1_core_start(&cluster->cores[i]);
+	if (!m1_monitor_start(&cluster->monitor, &fault))
+		m1_cluster_end(cluster, NULL, fault);
+}
+
+void m1_cluster_halt(struct m1_cluster *cluster)
+{
+	if (!cluster->running)
+		return;
+	m1_backlog_drain(&cluster->backlog);
+	m1_monitor_stop(&cluster->monitor);
+	m1_races_forget(&cluster->races);
+	for (unsigned int i = 0; i < cluster->nr_cores; i++)
+		cluster->cores[i].state = M1_CORE_DONE;
+	cluster->running = false;
+}
+
+/* The first core that has not finished, or else core 0. */
+static const struct m1_core *first_unfinished(const struct m1_cluster *cluster)
+{
+	for (unsigned int i = 0; i < cluster->nr_cores; i++)
+		if (cluster->cores[i].state != M1_CORE_DONE)
+			return &cluster->cores[i];
+	return &cluster->cores[0];
+}
+
+void m1_cluster_end(struct m1_cluster *cluster, const struct m1_core *core, struct m1_fault fault)
+{
+	struct m1_fault late;
+
+	for (unsigned int i = 0; i < cluster->nr_cores; i++) {
+		const struct m1_hart *hart = &cluster->cores[i].hart;
+
+		m1_monitor_set_tag(&cluster->monitor, i, 0, m1_min(hart->time, cluster->now),
+				   hart->retired);
+	}
+	m1_backlog_drain(&cluster->backlog);
+	if (!m1_monitor_finish(&cluster->monitor, &late) && !fault.status)
+		fault = late;
+	cluster->result = (struct muntin_job_result){
+		.status = fault.status,
+		.cycles = cluster->now,
+		.value = fault.value,
+		.limit = fault.limit,
+		.nr_trace = cluster->job.nr_trace ? cluster->monitor.nr_records : 0,
+	};
+	if (fault.status) {
+		bool has_run_on = !core && first_unfinished(cluster)->state == M1_CORE_READY;
+
+		core = core ? core : first_unfinished(cluster);
+		cluster->result.core = core->number;
+		cluster->result.pc = has_run_on ? core->hart.pc : core->action_pc;
+		cluster->result.tag = core->regs.tag;
+	}
+	m1_cluster_halt(cluster);
+}
+
+static void exhaust_budget(struct m1_cluster *cluster)
+{
+	cluster->now = cluster->job.budget;
+	m1_cluster_end(cluster, NULL, (struct m1_fault){ MUNTIN_STATUS_BUDGET, cluster->now, 0 });
+}
+
+/* Nothing is left to happen: either every core is done, or those that are not never will be. */
+static void run_out(struct m1_cluster *cluster)
+{
+	const struct m1_core *core = first_unfinished(cluster);
+	struct m1_fault fault = { MUNTIN_STATUS_OK, 0, 0 };
+
+	cluster->now = cluster->timeline.end;
+	for (unsigned int i = 0; i < cluster->nr_cores; i++)
+		cluster->now = m1_max(cluster->now, cluster->cores[i].hart.time);
+	if (core->state == M1_CORE_ASLEEP)
+		fault = (struct m1_fault){ MUNTIN_STATUS_DEADLOCK, (uint32_t)core->regs.wait,
+					   core->regs.wait >> MUNTIN_WAIT_COUNT_SHIFT };
+	else if (core->state == M1_CORE_HALTED)
+		fault = (struct m1_fault){ MUNTIN_STATUS_DEADLOCK, MUNTIN_NR_SEMAPHORES, 0 };
+	if (cluster->now > cluster->job.budget)
+		exhaust_budget(cluster);
+	else
+		m1_cluster_end(cluster, core, fault);
+}
+
+static void handle_events(struct m1_cluster *cluster)
+{
+	m1_timeline_advance(&cluster->timeline);
+	for (unsigned int i = 0; i < cluster->nr_cores; i++) {
+		struct m1_core *core = &cluster->cores[i];
+
+		if (m1_core_may_wake(core)) {
+			core->state = M1_CORE_READY;
+			core->hart.time = m1_max(core->hart.time, cluster->now);
+		}
+	}
+}
+
+/* Finds the earliest ready core, and the cycle at which it would stop being first. */
+static struct m1_core *find_earliest(struct m1_cluster *cluster, uint64_t *horizon)
+{
+	struct m1_core *earliest = NULL;
+	uint64_t least = M1_NEVER;
+
+	*horizon = cluster->timeline.next_event;
+	for (unsigned int i = 0; i < cluster->nr_cores; i++) {
+		struct m1_core *core = &cluster->cores[i];
+
+		if (core->state != M1_CORE_READY)
+			continue;
+		if (core->hart.time < least) {
+			*horizon = m1_min(*horizon, least);
+			least = core->hart.time;
+			earliest = core;
+		} else {
+			*horizon = m1_min(*horizon, core->hart.time + 1);
+		}
+	}
+	return earliest;
+}
+
+static void take_turn(struct m1_cluster *cluster, struct m1_core *core, uint64_t horizon)
+{
+	struct m1_hart *hart = &core->hart;
+	struct m1_fault fault;
+
+	if (core->stop == M1_STOP_LIMIT) {
+		uint64_t quantum = core == cluster->stepped ? 1 : QUANTUM;
+
+		hart->horizon = horizon;
+		core->stop = m1_hart_run(hart, m1_min(hart->time + quantum, cluster->job.budget));
+		hart->horizon = 0;
+	} else if (!m1_core_act(core, &fault)) {
+		m1_cluster_end(cluster, core, fault);
+	}
+}
+
+void m1_cluster_step(struct m1_cluster *cluster)
+{
+	uint64_t horizon, next_event = cluster->timeline.next_event;
+	struct m1_core *core = find_earliest(cluster, &horizon);
+	uint64_t now = core ? m1_min(core->hart.time, next_event) : next_event;
+
+	if (now == M1_NEVER) {
+		run_out(cluster);
+		return;
+	}
+	cluster->now = now;
+	/* An event may fall on the last cycle, but an instruction there would end after it. */
+	if (now == next_event && now <= cluster->job.budget)
+		handle_events(cluster);
+	else if (core && now < cluster->job.budget)
+		take_turn(cluster, core, horizon);
+	else
+		exhaust_budget(cluster);
+}

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What the matrix and vector engines compute, given operations that have been
+ * checked. Every target gives the same bits.
+ */
+#ifndef M1_ARITHMETIC_H
+#define M1_ARITHMETIC_H
+
+#include "base.h"
+
+/* Whole SIMD vectors are loaded, so this much past a scratchpad's end must be readable. */
+#define M1_SCRATCHPAD_SLACK 128
+
+/* Elements of a scratchpad. Strides are in bytes, innermost first. */
+struct m1_view {
+	uint32_t address;
+	int32_t stride[MUNTIN_VECTOR_DIMS];
+	uint32_t size[MUNTIN_VECTOR_DIMS];
+	uint8_t type;
+};
+
+static inline uint8_t *m1_view_at(uint8_t *scratchpad, const struct m1_view *view, int64_t i0,
+				  int64_t i1, int64_t i2)
+{
+	return scratchpad +
+	       (view->address + i0 * view->stride[0] + i1 * view->stride[1] + i2 * view->stride[2]);
+}
+
+/* Dimension 0 of each view runs along a row of the matrix, however it is stored. */
+struct m1_matrix_op {
+	struct m1_view a, b, c;
+	bool accumulate;
+};
+
+enum {
+	M1_DST,
+	M1_A,
+	M1_B,
+	M1_C,
+	M1_NR_OPERANDS
+};
+
+struct m1_vector_op {
+	uint8_t op;
+	uint8_t compute;
+	uint8_t nr_operands; /* with the destination */
+	uint32_t size[MUNTIN_VECTOR_DIMS];
+	struct m1_view operand[M1_NR_OPERANDS];
+};
+
+static inline bool m1_is_row_reduction(unsigned int op)
+{
+	return op >= MUNTIN_OP_ROW_SUM && op <= MUNTIN_OP_ROW_MAX;
+}
+
+static inline bool m1_is_column_reduction(unsigned int op)
+{
+	return op >= MUNTIN_OP_COLUMN_SUM && op <= MUNTIN_OP_COLUMN_MAX;
+}
+
+/* The elementwise operation that a reduction repeats. */
+static inline enum muntin_op m1_reduction_step(unsigned int op)
+{
+	static const uint8_t steps[] = { MUNTIN_OP_ADD, MUNTIN_OP_MIN, MUNTIN_OP_MAX };
+
+	return steps[(op - MUNTIN_OP_ROW_SUM) % ARRAY_SIZE(steps)];
+}
+
+/* One build of the simd_*.c files. */
+struct m1_target {
+	const char *name;
+	void (*multiply)(uint8_t *scratchpad, const struct m1_matrix_op *op);
+	void (*vector)(uint8_t *scratchpad, const struct m1_vector_op *op);
+};
+
+extern const struct m1_target m1_target_portable, m1_target_avx2, m1_target_neon;
+
+/* The fastest target that the host can run. */
+const struct m1_target *m1_best_target(void);
+
+#endif

@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Each stream is a ring with one producer. A thread claims a whole stream and stays
+ * with it, which keeps that scratchpad in its cache. Workers only ever help: the
+ * event loop can finish everything alone, so a late wake-up costs only time.
+ */
+#include <sched.h>
+#include <string.h>
+
+#include "backlog.h"
+#include "thread.h"
+
+#define MAX_PENDING_WORK (1U << 18) /* of a stream; it bounds the wait for an abort */
+#define WORK_WORTH_A_WAKE 2048 /* less is done sooner than a thread wakes */
+#define IDLE_ROUNDS 400 /* before a worker sleeps */
+#define NO_STREAM MUNTIN_MAX_CORES
+
+static void fill(uint8_t *to, uint32_t size, uint64_t pattern)
+{
+	uint32_t at = 0;
+
+	for (; at + sizeof(pattern) <= size; at += sizeof(pattern))
+		memcpy(to + at, &pattern, sizeof(pattern));
+	memcpy(to + at, &pattern, size - at);
+}
+
+static void copy_pieces(uint8_t *scratchpad, enum m1_task_kind kind, const struct m1_copy *copy)
+{
+	for (unsigned int i = 0; i < copy->nr_pieces; i++) {
+		const struct m1_piece *piece = &copy->pieces[i];
+
+		if (kind == M1_TASK_COPY_IN)
+			memmove(scratchpad + piece->address, piece->far, piece->size);
+		else if (kind == M1_TASK_COPY_OUT)
+			memcpy(piece->far, scratchpad + piece->address, piece->size);
+		else
+			fill(scratchpad + piece->address, piece->size, copy->pattern);
+	}
+}
+
+static void run_task(const struct m1_target *target, uint8_t *scratchpad,
+		     const struct m1_task *task)
+{
+	if (task->kind == M1_TASK_MATRIX)
+		target->multiply(scratchpad, &task->matrix);
+	else if (task->kind == M1_TASK_VECTOR)
+		target->vector(scratchpad, &task->vector);
+	else if (task->kind != M1_TASK_FENCE)
+		copy_pieces(scratchpad, task->kind, &task->copy);
+}
+
+static struct m1_task *task_at(struct m1_stream *stream, uint64_t number)
+{
+	return &stream->tasks[number % M1_STREAM_TASKS];
+}
+
+/* A stream that a task still waits for. */
+static unsigned int find_blocker(struct m1_backlog *backlog, const struct m1_task *task)
+{
+	for (uint64_t awaited = task->awaited; awaited;) {
+		unsigned int other = m1_take_bit(&awaited);
+
+		if (backlog->streams[other].finished < task->after[other])
+			return other;
+	}
+	return NO_STREAM;
+}
+
+/* Runs a stream's tasks up to a number, or until one must wait. Returns whether any ran. */
+static bool run_stream(struct m1_backlog *backlog, struct m1_stream *stream, uint64_t until)
+{
+	uint64_t first, next;
+
+	if (stream->claimed || stream->finished == stream->submitted ||
+	    atomic_exchange(&stream->claimed, true))
+		return false;
+	first = next = stream->finished;
+	while (next < until && next < stream->submitted &&
+	       find_blocker(backlog, task_at(stream, next)) == NO_STREAM) {
+		run_task(backlog->target, stream->scratchpad, task_at(stream, next));
+		atomic_store_explicit(&stream->finished, ++next, memory_order_release);
+	}
+	atomic_store_explicit(&stream->claimed, false, memory_order_release);
+	return next != first;
+}
+
+/* Runs up to `most` tasks of some stream, trying the favourite first. */
+static bool run_any(struct m1_backlog *backlog, unsigned int *favourite, uint64_t most)
+{
+	for (unsigned int i = 0; i < backlog->nr_streams; i++) {
+		unsigned int index = (*favourite + i) % backlog->nr_streams;
+		struct m1_stream *stream = &backlog->streams[index];
+
+		if (run_stream(backlog, stream, stream->finished + most)) {
+			*favourite = index;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Returns false when the worker should end. */
+static bool sleep_until_woken(struct m1_backlog *backlog)
+{
+	bool quit;
+
+	pthread_mutex_lock(&backlog->lock);
+	backlog->nr_sleepers++;
+	if (!backlog->quit)
+		pthread_cond_wait(&backlog->wake, &backlog->lock);
+	backlog->nr_sleepers--;
+	quit = backlog->quit;
+	pthread_mutex_unlock(&backlog->lock);
+	return !quit;
+}
+
+static void *work(void *argument)
+{
+	struct m1_backlog *backlog = argument;
+	unsigned int favourite = 0;
+
+	while (sleep_until_woken(backlog)) {
+		for (unsigned int idle = 0; idle < IDLE_ROUNDS; idle++) {
+			if (run_any(backlog, &favourite, UINT32_MAX))
+				idle = 0;
+			else
+				sched_yield();
+		}
+	}
+	return NULL;
+}
+
+static void announce(struct m1_backlog *backlog, uint64_t new_work)
+{
+	backlog->unannounced += new_work;
+	if (backlog->unannounced < WORK_WORTH_A_WAKE)
+		return;
+	backlog->unannounced = 0;
+	if (backlog->nr_sleepers)
+		pthread_cond_signal(&backlog->wake);
+}
+
+/* The work of a stream's tasks from a number on. */
+static uint64_t work_from(struct m1_stream *stream, uint64_t number)
+{
+	return number < stream->submitted ? stream->work - task_at(stream, number)->earlier_work :
+					    0;
+}
+
+/* Waits until a stream has finished so many tasks, doing them or others meanwhile. */
+static void await(struct m1_backlog *backlog, unsigned int index, uint64_t count)
+{
+	struct m1_stream *stream = &backlog->streams[index];
+
+	for (uint64_t next; (next = stream->finished) < count;) {
+		const struct m1_task *task = task_at(stream, next);
+		unsigned int blocker = find_blocker(backlog, task);
+
+		if (blocker != NO_STREAM) {
+			await(backlog, blocker, task->after[blocker]);
+			continue;
+		}
+		announce(backlog, work_from(stream, next) - work_from(stream, next + 1));
+		if (!run_stream(backlog, stream, next + 1) &&
+		    !run_any(backlog, &backlog->helped, 1))
+			sched_yield();
+	}
+}
+
+int m1_backlog_init(struct m1_backlog *backlog, unsigned int nr_streams, unsigned int nr_workers)
+{
+	int error = 0;
+
+	backlog->target = m1_best_target();
+	backlog->nr_streams = nr_streams;
+	pthread_mutex_init(&backlog->lock, NULL);
+	pthread_cond_init(&backlog->wake, NULL);
+	while (!error && backlog->nr_workers < m1_min(nr_workers, nr_streams)) {
+		error = m1_thread_start(&backlog->workers[backlog->nr_workers], "muntin-worker",
+					work, backlog);
+		backlog->nr_workers += !error;
+	}
+	return error;
+}
+
+void m1_backlog_fini(struct m1_backlog *backlog)
+{
+	if (!backlog->nr_streams)
+		return;
+	pthread_mutex_lock(&backlog->lock);
+	backlog->quit = true;
+	pthread_cond_broadcast(&backlog->wake);
+	pthread_mutex_unlock(&backlog->lock);
+	for (unsigned int i = 0; i < backlog->nr_workers; i++)
+		pthread_join(backlog->workers[i], NULL);
+	pthread_cond_destroy(&backlog->wake);
+	pthread_mutex_destroy(&backlog->lock);
+}
+
+struct m1_task *m1_backlog_prepare(struct m1_backlog *backlog, unsigned int index,
+				   enum m1_task_kind kind)
+{
+	struct m1_stream *stream = &backlog->streams[index];
+	uint64_t number = stream->submitted, finished = stream->finished;
+	struct m1_task *task = task_at(stream, number);
+
+	/* Half at a time, so that the thread does not hop between scratchpads for every task. */
+	if (number - finished == M1_STREAM_TASKS || work_from(stream, finished) > MAX_PENDING_WORK)
+		await(backlog, index, (finished + number + 1) / 2);
+	task->kind = kind;
+	task->nr_ranges = 0;
+	task->earlier_work = stream->work;
+	task->awaited = 0;
+	return task;
+}
+
+void m1_backlog_submit(struct m1_backlog *backlog, unsigned int index, uint64_t new_work)
+{
+	struct m1_stream *stream = &backlog->streams[index];
+
+	stream->work += new_work;
+	atomic_store_explicit(&stream->submitted, stream->submitted + 1, memory_order_release);
+	announce(backlog, new_work);
+}
+
+static void order_after(struct m1_backlog *backlog, unsigned int index, unsigned int other,
+			uint64_t count)
+{
+	struct m1_stream *stream = &backlog->streams[index];
+	struct m1_task *task = task_at(stream, stream->submitted);
+
+	if (other != index && backlog->streams[other].finished < count) {
+		task->awaited |= 1ULL << other;
+		task->after[other] = count;
+	}
+}
+
+void m1_backlog_follow(struct m1_backlog *backlog, unsigned int index, unsigned int other)
+{
+	order_after(backlog, index, other, backlog->streams[other].submitted);
+}
+
+/* Addresses play no part, since a context may map one page at several. */
+void m1_backlog_use_host(struct m1_backlog *backlog, unsigned int index, bool write)
+{
+	struct m1_stream *stream = &backlog->streams[index];
+
+	for (unsigned int other = 0; other < backlog->nr_streams; other++) {
+		const struct m1_stream *rival = &backlog->streams[other];
+
+		order_after(backlog, index, other,
+			    write ? rival->last_host_access : rival->last_host_write);
+	}
+	stream->last_host_access = stream->submitted + 1;
+	if (write)
+		stream->last_host_write = stream->submitted + 1;
+}
+
+/* How many tasks must have finished before an access, or zero if they all have. */
+static uint64_t last_conflict(struct m1_stream *stream, struct m1_range range)
+{
+	for (uint64_t count = stream->submitted, finished = stream->finished; count > finished;
+	     count--) {
+		const struct m1_task *task = task_at(stream, count - 1);
+
+		for (unsigned int i = 0; i < task->nr_ranges; i++)
+			if (m1_ranges_conflict(task->ranges[i], range))
+				return count;
+	}
+	return 0;
+}
+
+bool m1_backlog_is_clear(struct m1_backlog *backlog, unsigned int index, struct m1_range range)
+{
+	return !last_conflict(&backlog->streams[index], range);
+}
+
+void m1_backlog_clear(struct m1_backlog *backlog, unsigned int index, struct m1_range range)
+{
+	await(backlog, index, last_conflict(&backlog->streams[index], range));
+}
+
+void m1_backlog_drain(struct m1_backlog *backlog)
+{
+	for (unsigned int i = 0; i < backlog->nr_streams; i++)
+		await(backlog, i, backlog->streams[i].submitted);
+	backlog->unannounced = 0;
+}

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+/* Elementwise operations whose compute type is fp32: one inlined loop for each. */
+#include "simd_functions.h"
+#include "simd_rows.h"
+
+static ALWAYS_INLINE vfloat zero_or_one(vint mask)
+{
+	return (vfloat)(mask & (vint)splat(1));
+}
+
+static ALWAYS_INLINE vfloat apply(enum muntin_op op, vfloat a, vfloat b, vfloat c)
+{
+	switch (op) {
+	case MUNTIN_OP_ABS:
+		return absolute(a);
+	case MUNTIN_OP_ADD:
+		return a + b;
+	case MUNTIN_OP_SUB:
+		return a - b;
+	case MUNTIN_OP_MUL:
+		return a * b;
+	case MUNTIN_OP_DIV:
+		return a / b;
+	case MUNTIN_OP_MIN:
+		return minimum(a, b);
+	case MUNTIN_OP_MAX:
+		return maximum(a, b);
+	case MUNTIN_OP_EQ:
+		return zero_or_one(a == b);
+	case MUNTIN_OP_NE:
+		return zero_or_one(a != b);
+	case MUNTIN_OP_LT:
+		return zero_or_one(a < b);
+	case MUNTIN_OP_LE:
+		return zero_or_one(a <= b);
+	case MUNTIN_OP_FMA:
+		return fused(a, b, c);
+	case MUNTIN_OP_SELECT:
+		return choose(a != 0.0f, b, c);
+	case MUNTIN_OP_FLOOR:
+		return round_down(a);
+	case MUNTIN_OP_CEIL:
+		return -round_down(-a);
+	case MUNTIN_OP_TRUNC:
+		return with_sign_of(round_down(absolute(a)), a);
+	case MUNTIN_OP_ROUND:
+		return round_even(a);
+	case MUNTIN_OP_EXP:
+		return vector_exp(a);
+	case MUNTIN_OP_LOG:
+		return vector_log(a);
+	case MUNTIN_OP_RECIP:
+		return 1.0f / a;
+	case MUNTIN_OP_SQRT:
+		return square_root(a);
+	case MUNTIN_OP_RSQRT:
+		return 1.0f / square_root(a);
+	case MUNTIN_OP_TANH:
+		return vector_tanh(a);
+	case MUNTIN_OP_ERF:
+		return vector_erf(a);
+	case MUNTIN_OP_SIGMOID:
+		return vector_sigmoid(a);
+	case MUNTIN_OP_GELU:
+		return vector_gelu(a);
+	case MUNTIN_OP_SIN:
+	case MUNTIN_OP_COS:
+		return vector_sin_or_cos(a, op);
+	default:
+		return a;
+	}
+}
+
+static ALWAYS_INLINE void map_rows(enum muntin_op op, const struct rows *operands,
+				   const struct block *block)
+{
+	const struct rows to = operands[M1_DST], a = operands[M1_A];
+	const struct rows b = operands[muntin_op_sources(op) > 1 ? M1_B : M1_A];
+	const struct rows c = operands[muntin_op_sources(op) > 2 ? M1_C : M1_A];
+	const ptrdiff_t columns = block->columns, rows = block->rows;
+
+	for (ptrdiff_t row = 0; row < rows; row++) {
+		const uint8_t *x = a.first + row * a.pitch, *y = b.first + row * b.pitch;
+		const uint8_t *z = c.first + row * c.pitch;
+		uint8_t *result = to.first + row * to.pitch;
+
+		for (ptrdiff_t left = columns; left > 0; left -= WIDTH) {
+			store_within(result, canonical(apply(op, load(x), load(y), load(z))), left);
+			result += sizeof(vfloat);
+			x += a.step;
+			y += b.step;
+			z += c.step;
+		}
+	}
+}
+
+/* clang-format off */
+#define FOR_EACH_FLOAT_OP(X) \
+	X(COPY) X(ABS) X(ADD) X(SUB) X(MUL) X(DIV) X(MIN) X(MAX) X(EQ) X(NE) X(LT) X(LE) X(FMA) \
+	X(SELECT) X(FLOOR) X(CEIL) X(TRUNC) X(ROUND) X(EXP) X(LOG) X(RECIP) X(SQRT) X(RSQRT) \
+	X(TANH) X(ERF) X(SIGMOID) X(GELU) X(SIN) X(COS)
+/* clang-format on */
+
+#define DEFINE_LOOP(name)                                                              \
+	static void map_##name(const struct rows *operands, const struct block *block) \
+	{                                                                              \
+		map_rows(MUNTIN_OP_##name, operands, block);                           \
+	}
+#define LIST_LOOP(name) [MUNTIN_OP_##name] = map_##name,
+
+FOR_EACH_FLOAT_OP(DEFINE_LOOP)
+
+static void (*const loops[])(const struct rows *,
+			     const struct block *) = { FOR_EACH_FLOAT_OP(LIST_LOOP) };
+
+void TARGET(m1_map_floats)(uint8_t *scratchpad, const struct m1_vector_op *op)
+{
+	const struct m1_view *dst = &op->operand[M1_DST];
+	struct buffer buffers[M1_NR_OPERANDS];
+	struct rows rows[M1_NR_OPERANDS];
+	struct block block = { 0 };
+
+	while (next_block(&block, op->size, false)) {
+		for (unsigned int i = M1_A; i < op->nr_operands; i++)
+			rows[i] = read_rows(scratchpad, &op->operand[i], &block, &buffers[i]);
+		if (is_dense(dst, MUNTIN_F32)) {
+			rows[M1_DST] = read_rows(scratchpad, dst, &block, &buffers[M1_DST]);
+			loops[op->op](rows, &block);
+		} else {
+			rows[M1_DST] = rows_in(&buffers[M1_DST], &block);
+			loops[op->op](rows, &block);
+			write_rows(scratchpad, dst, &block, &buffers[M1_DST]);
+		}
+	}
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* Making and ending a device, and the public calls other than BAR accesses. */
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "debug/gdb.h"
+#include "device.h"
+#include "thread.h"
+
+static bool refuse(char *error, size_t error_size, const char *what, unsigned int value,
+		   unsigned int least, unsigned int most)
+{
+	snprintf(error, error_size, "%s must be from %u to %u, not %u", what, least, most, value);
+	return false;
+}
+
+static bool choose_threads(struct muntin_device_config *config, char *error, size_t error_size)
+{
+	const char *text = getenv("MUNTIN_THREADS");
+	cpu_set_t processors;
+	char *end;
+	long cap;
+
+	if (config->nr_threads)
+		return true;
+	config->nr_threads =
+		sched_getaffinity(0, sizeof(processors), &processors) ? 1 : CPU_COUNT(&processors);
+	if (!text || !*text)
+		return true;
+	cap = strtol(text, &end, 10);
+	if (*end || cap < 1) {
+		snprintf(error, error_size, "MUNTIN_THREADS must be a positive number, not '%s'",
+			 text);
+		return false;
+	}
+	config->nr_threads = m1_min(config->nr_threads, cap);
+	return true;
+}
+
+/* Fills in the defaults, and checks the rest. */
+static bool settle(struct muntin_device_config *config, char *error, size_t error_size)
+{
+	config->nr_cores = config->nr_cores ?: MUNTIN_M1_CORES;
+	config->scratchpad_size = config->scratchpad_size ?: MUNTIN_M1_SCRATCHPAD;
+	config->bandwidth = config->bandwidth ?: MUNTIN_M1_BANDWIDTH;
+	if (config->nr_cores > MUNTIN_MAX_CORES)
+		return refuse(error, error_size, "the number of cores", config->nr_cores, 1,
+			      MUNTIN_MAX_CORES);
+	if (config->scratchpad_size < MUNTIN_MIN_SCRATCHPAD ||
+	    config->scratchpad_size > MUNTIN_MAX_SCRATCHPAD ||
+	    config->scratchpad_size % MUNTIN_PAGE_SIZE)
+		return refuse(error, error_size, "a scratchpad's bytes, a multiple of 4096,",
+			      config->scratchpad_size, MUNTIN_MIN_SCRATCHPAD,
+			      MUNTIN_MAX_SCRATCHPAD);
+	if (config->bandwidth > MUNTIN_MAX_BANDWIDTH)
+		return refuse(error, error_size, "the bandwidth in bytes a cycle",
+			      config->bandwidth, 1, MUNTIN_MAX_BANDWIDTH);
+	if (config->gdb_port > UINT16_MAX)
+		return refuse(error, error_size, "the debugger's port", config->gdb_port, 1,
+			      UINT16_MAX);
+	return choose_threads(config, error, error_size);
+}
+
+static void release(struct muntin_device *device)
+{
+	m1_gdb_destroy(device->gdb);
+	m1_cluster_fini(&device->cluster);
+	m1_bus_fini(&device->bus);
+	pthread_mutex_destroy(&device->lock);
+	sem_destroy(&device->wake);
+	munmap(device, sizeof(*device));
+}
+
+static bool report(int status, char *error, size_t error_size)
+{
+	if (status)
+		snprintf(error, error_size, "cannot start the device model: %s", strerror(-status));
+	return !status;
+}
+
+static bool start(struct muntin_device *device, char *error, size_t error_size)
+{
+	const struct muntin_device_config *config = &device->config;
+
+	pthread_mutex_init(&device->lock, NULL);
+	sem_init(&device->wake, 0, 0);
+	m1_bus_init(&device->bus);
+	m1_manager_init(device);
+	if (config->faults && !m1_injector_arm(&device->injector, config->faults, config->nr_cores,
+					       error, error_size))
+		return false;
+	if (!report(m1_cluster_init(&device->cluster, config, &device->image, &device->bus,
+				    &device->injector),
+		    error, error_size))
+		return false;
+	if (config->gdb_port && !m1_gdb_create(device, error, error_size))
+		return false;
+	return report(m1_thread_start(&device->thread, "muntin-device", m1_device_run, device),
+		      error, error_size);
+}
+
+struct muntin_device *muntin_device_create(const struct muntin_device_config *config, char *error,
+					   size_t error_size)
+{
+	struct muntin_device_config settled = *config;
+	struct muntin_device *device;
+
+	if (!settle(&settled, error, error_size))
+		return NULL;
+	/* It is sized for the largest machine and image. Pages that stay unused cost nothing. */
+	device = mmap(NULL, sizeof(*device), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+		      -1, 0);
+	if (device == MAP_FAILED) {
+		report(-errno, error, error_size);
+		return NULL;
+	}
+	device->config = settled;
+	if (!start(device, error, error_size)) {
+		release(device);
+		return NULL;
+	}
+	return device;
+}
+
+void muntin_device_destroy(struct muntin_device *device)
+{
+	if (!device)
+		return;
+	m1_device_pause(device);
+	device->quit = true;
+	m1_device_resume(device);
+	pthread_join(device->thread, NULL);
+	release(device);
+}
+
+void muntin_device_reset(struct muntin_device *device)
+{
+	m1_device_pause(device);
+	m1_device_halt(device);
+	device->control = device->mgmt_context = device->boot_arg = 0;
+	device->cycles = 0;
+	device->last_cookie = 0;
+	device->wedged = device->inject_refused = false;
+	device->inject_length = 0;
+	device->injector.pending = 0;
+	memset(device->image.bytes, 0, sizeof(device->image.bytes));
+	m1_device_resume(device);
+}
+
+int muntin_device_inject(struct muntin_device *device, const char *faults, char *error,
+			 size_t error_size)
+{
+	bool armed;
+
+	m1_device_pause(device);
+	armed = m1_injector_arm(&device->injector, faults, device->config.nr_cores, error,
+				error_size);
+	m1_device_resume(device);
+	return armed ? 0 : -EINVAL;
+}
+
+int muntin_device_map(struct muntin_device *device, uint64_t bus_address, uint64_t size,
+		      void *memory, bool writable)
+{
+	return m1_bus_map(&device->bus, (struct m1_mapping){ bus_address, size, memory, writable });
+}
+
+int muntin_device_unmap(struct muntin_device *device, uint64_t bus_address, uint64_t size)
+{
+	int error;
+
+	m1_device_pause(device);
+	error = m1_bus_unmap(&device->bus, bus_address, size);
+	m1_device_flush(device);
+	m1_device_resume(device);
+	return error;
+}

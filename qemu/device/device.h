@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The whole device. One thread runs the management core and the event loop, and
+ * holds `lock` while it does. Other threads pause it to change anything, except for
+ * the few atomic fields that a driver touches for every job.
+ */
+#ifndef M1_DEVICE_H
+#define M1_DEVICE_H
+
+#include <semaphore.h>
+
+#include "cluster.h"
+#include "muntin_device.h"
+
+#define M1_MAX_INJECT_TEXT 1024
+
+struct m1_manager {
+	enum {
+		M1_MANAGER_OFF,
+		M1_MANAGER_AWAKE,
+		M1_MANAGER_ASLEEP
+	} state;
+	struct muntin_mgmt_regs regs;
+	uint8_t register_permissions[sizeof(struct muntin_mgmt_regs) / sizeof(uint64_t)];
+	struct m1_mmu mmu;
+	struct m1_hart hart;
+};
+
+struct muntin_device {
+	struct m1_cluster cluster;
+	struct muntin_device_config config;
+
+	_Atomic uint64_t doorbells[MUNTIN_NR_DOORBELLS / 64];
+	_Atomic uint64_t events;
+	_Atomic uint64_t fw_status;
+	_Atomic uint64_t cycles;
+	_Atomic uint64_t cookie; /* of the running job */
+	_Atomic uint64_t last_cookie;
+	atomic_bool spinning; /* injected: the clock runs though nothing else does */
+	atomic_bool debugging; /* a debugger holds the cores, and the clock seems to run on */
+
+	atomic_uint nr_pausers; /* threads that want the lock */
+	sem_t wake; /* posted when the thread may have something new to do */
+	pthread_mutex_t lock;
+	pthread_t thread;
+	bool quit;
+
+	uint64_t control, mgmt_context, boot_arg;
+	bool frozen; /* injected: nothing runs until the next boot */
+	bool wedged; /* injected: nor then, until a function reset */
+	bool inject_refused;
+	size_t inject_length;
+	char inject_text[M1_MAX_INJECT_TEXT];
+
+	struct m1_gdb *gdb;
+	struct m1_injector injector;
+	struct m1_bus bus;
+	struct m1_manager manager;
+	struct m1_image image;
+};
+
+void *m1_device_run(void *device);
+
+/* Between these the device's thread stands still, with no effect left in the backlog. */
+void m1_device_pause(struct muntin_device *device);
+void m1_device_resume(struct muntin_device *device);
+
+/* The rest need the lock. */
+void m1_device_boot(struct muntin_device *device);
+void m1_device_halt(struct muntin_device *device);
+void m1_device_flush(struct muntin_device *device);
+void m1_device_start_job(struct muntin_device *device, uint64_t cookie);
+void m1_device_abort_job(struct muntin_device *device);
+void m1_device_interrupt(struct muntin_device *device, enum muntin_irq irq);
+
+/* Those of manager.c. Running returns whether the core met a debugger's breakpoint. */
+void m1_manager_init(struct muntin_device *device);
+void m1_manager_boot(struct muntin_device *device);
+bool m1_manager_run(struct muntin_device *device, uint64_t cycles);
+void m1_manager_corrupt_log(struct muntin_device *device);
+
+#endif

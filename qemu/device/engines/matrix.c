@@ -1,0 +1,59 @@
+// SPDX-License-Identifier: MIT
+/* The matrix engine's descriptor and cost. */
+#include "engines.h"
+
+#define START_BITS \
+	(0xff | MUNTIN_MATRIX_TRANSPOSE_A | MUNTIN_MATRIX_TRANSPOSE_B | MUNTIN_MATRIX_ACCUMULATE)
+
+static struct m1_view view_of(struct muntin_matrix_operand operand, uint32_t rows, uint32_t columns,
+			      enum muntin_dtype type, bool transposed)
+{
+	struct m1_view view = { operand.address, { 0 }, { columns, rows, 1 }, type };
+
+	view.stride[transposed] = (int32_t)muntin_dtype_size(type);
+	view.stride[!transposed] = operand.row_stride;
+	return view;
+}
+
+static bool is_valid_size(unsigned int size)
+{
+	return size >= 1 && size <= MUNTIN_MATRIX_MAX;
+}
+
+static uint64_t cycles_of(const struct muntin_matrix_regs *regs, enum muntin_dtype type)
+{
+	uint64_t passes = m1_div_up(regs->k, MUNTIN_LANES) * m1_div_up(regs->n, MUNTIN_LANES);
+
+	return m1_div_up(passes * m1_max(regs->m, MUNTIN_LANES) * MUNTIN_LANES * MUNTIN_LANES,
+			 muntin_matrix_rate(type));
+}
+
+bool m1_matrix_start(struct m1_core *core, enum muntin_engine engine, struct m1_fault *fault)
+{
+	const struct muntin_matrix_regs *regs = &core->regs.matrix;
+	struct m1_cluster *cluster = core->cluster;
+	enum muntin_dtype type = regs->start & 0xff;
+	struct m1_footprint footprint = { 0 };
+
+	if ((regs->start & ~START_BITS) || !muntin_matrix_rate(type) || !is_valid_size(regs->m) ||
+	    !is_valid_size(regs->n) || !is_valid_size(regs->k))
+		return m1_fail(fault, MUNTIN_STATUS_BAD_DESCRIPTOR, regs->start, 0);
+
+	const struct m1_view views[] = {
+		view_of(regs->c, regs->m, regs->n, MUNTIN_F32, false),
+		view_of(regs->a, regs->m, regs->k, type, regs->start & MUNTIN_MATRIX_TRANSPOSE_A),
+		view_of(regs->b, regs->k, regs->n, type, regs->start & MUNTIN_MATRIX_TRANSPOSE_B),
+	};
+	struct m1_cost cost = { .cycles = cycles_of(regs, type), .latency = MUNTIN_MATRIX_LATENCY };
+
+	if (!m1_check_views(core, views, ARRAY_SIZE(views), false, regs->start, &footprint, fault))
+		return false;
+	if (!m1_injector_breaks(cluster->injector, m1_engine_number(core, engine))) {
+		m1_prepare_task(cluster, core->number, M1_TASK_MATRIX, &footprint)->matrix =
+			(struct m1_matrix_op){ views[1], views[2], views[0],
+					       regs->start & MUNTIN_MATRIX_ACCUMULATE };
+		m1_backlog_submit(&cluster->backlog, core->number, cost.cycles);
+	}
+	m1_issue(core, engine, cost, &footprint);
+	return true;
+}

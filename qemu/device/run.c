@@ -1,0 +1,168 @@
+// SPDX-License-Identifier: MIT
+/* The device's thread, and the changes of state that it goes through: boots and jobs. */
+#include "debug/gdb.h"
+#include "device.h"
+
+#define MANAGER_QUANTUM 65536 /* cycles */
+#define JOB_QUANTUM 256 /* steps */
+
+void m1_device_interrupt(struct muntin_device *device, enum muntin_irq irq)
+{
+	if (device->config.interrupt && !m1_injector_has(&device->injector, M1_BROKEN_IRQ))
+		device->config.interrupt(device->config.opaque, irq);
+}
+
+void m1_device_boot(struct muntin_device *device)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(device->doorbells); i++)
+		device->doorbells[i] = 0;
+	device->events = 0;
+	device->last_cookie = 0;
+	m1_image_forget(&device->image);
+	m1_manager_boot(device);
+	m1_injector_boot(&device->injector);
+	device->frozen = m1_injector_take(&device->injector, M1_FAILED_BOOT) || device->wedged;
+}
+
+void m1_device_halt(struct muntin_device *device)
+{
+	m1_cluster_halt(&device->cluster);
+	device->manager.state = M1_MANAGER_OFF;
+	device->fw_status = 0;
+	device->cookie = 0;
+	device->spinning = false;
+}
+
+void m1_device_flush(struct muntin_device *device)
+{
+	m1_mmu_flush(&device->manager.mmu);
+	m1_mmu_flush(&device->cluster.mmu);
+}
+
+void m1_device_start_job(struct muntin_device *device, uint64_t cookie)
+{
+	struct m1_injector *injector = &device->injector;
+
+	m1_injector_start_job(injector);
+	if (m1_injector_take(injector, M1_SPURIOUS_IRQ)) {
+		m1_device_interrupt(device, MUNTIN_IRQ_COMPLETION);
+		m1_device_interrupt(device, MUNTIN_IRQ_EVENT);
+	}
+	if (m1_injector_take(injector, M1_SPIN))
+		device->spinning = device->frozen = true;
+	if (device->frozen || m1_injector_is_pending(injector, M1_DEAD_FIRMWARE))
+		return;
+	device->last_cookie = device->cookie = cookie;
+	m1_cluster_start(&device->cluster, &device->manager.regs.job, device->manager.regs.context);
+}
+
+static void report_job(struct muntin_device *device)
+{
+	device->manager.regs.result = device->cluster.result;
+	device->cookie = 0;
+	device->events |= MUNTIN_EVENT_JOB_END;
+	m1_injector_end_job(&device->injector);
+	if (m1_injector_take(&device->injector, M1_CORRUPT_LOG))
+		m1_manager_corrupt_log(device);
+}
+
+static bool is_frozen(struct muntin_device *device)
+{
+	if (device->injector.pending) {
+		device->wedged |= m1_injector_take(&device->injector, M1_WEDGE);
+		device->frozen |= m1_injector_take(&device->injector, M1_HANG) || device->wedged;
+	}
+	return device->frozen;
+}
+
+void m1_device_abort_job(struct muntin_device *device)
+{
+	if (is_frozen(device))
+		return;
+	if (device->cluster.running)
+		m1_cluster_end(&device->cluster, NULL,
+			       (struct m1_fault){ MUNTIN_STATUS_ABORTED, 0, 0 });
+	report_job(device);
+}
+
+static bool may_run(struct muntin_device *device)
+{
+	return !device->nr_pausers && !device->debugging && !is_frozen(device);
+}
+
+/* These two return the cycles that passed. */
+static uint64_t run_manager(struct muntin_device *device)
+{
+	struct m1_manager *manager = &device->manager;
+	uint64_t before = manager->hart.time;
+	bool stepping = device->gdb && m1_gdb_is_stepping(device->gdb, &manager->hart);
+
+	if (m1_manager_run(device, stepping ? 1 : MANAGER_QUANTUM))
+		m1_gdb_report(device->gdb, &manager->hart);
+	return manager->hart.time - before;
+}
+
+static uint64_t run_job(struct muntin_device *device)
+{
+	struct m1_cluster *cluster = &device->cluster;
+	uint64_t before = cluster->now;
+
+	for (int i = 0; i < JOB_QUANTUM && cluster->running && may_run(device); i++) {
+		m1_cluster_step(cluster);
+		if (device->gdb)
+			m1_gdb_watch(device->gdb);
+	}
+	if (!cluster->running)
+		report_job(device);
+	return cluster->now - before;
+}
+
+/* Returns false if there was nothing to do. */
+static bool run_a_little(struct muntin_device *device)
+{
+	struct m1_manager *manager = &device->manager;
+	uint64_t cycles = 0;
+
+	if (manager->state == M1_MANAGER_ASLEEP && device->events)
+		manager->state = M1_MANAGER_AWAKE;
+	if (!may_run(device) || (manager->state != M1_MANAGER_AWAKE && !device->cookie))
+		return false;
+	if (manager->state == M1_MANAGER_AWAKE)
+		cycles = run_manager(device);
+	if (device->gdb)
+		m1_gdb_watch(device->gdb);
+	if (device->cookie)
+		cycles = m1_max(cycles, run_job(device));
+	device->cycles += cycles;
+	return true;
+}
+
+void *m1_device_run(void *argument)
+{
+	struct muntin_device *device = argument;
+
+	pthread_mutex_lock(&device->lock);
+	while (!device->quit) {
+		if (run_a_little(device))
+			continue;
+		m1_backlog_drain(&device->cluster.backlog);
+		pthread_mutex_unlock(&device->lock);
+		sem_wait(&device->wake);
+		pthread_mutex_lock(&device->lock);
+	}
+	pthread_mutex_unlock(&device->lock);
+	return NULL;
+}
+
+void m1_device_pause(struct muntin_device *device)
+{
+	device->nr_pausers++;
+	pthread_mutex_lock(&device->lock);
+}
+
+void m1_device_resume(struct muntin_device *device)
+{
+	device->nr_pausers--;
+	pthread_mutex_unlock(&device->lock);
+	sem_post(&device->wake);
+}

@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The performance monitor: the counters and the trace of muntin_job.h.
+ *
+ * `elapsed` goes by the order of issue, but operations are scheduled in another.
+ * So each stretch of a core under one tag is a span, which is counted once all its
+ * operations have been scheduled and the spans before it have been counted.
+ */
+#ifndef M1_MONITOR_H
+#define M1_MONITOR_H
+
+#include "mmu.h"
+#include "timeline.h"
+
+#define M1_MAX_SPANS 4096 /* when a core has this many uncounted, its last grows instead */
+
+struct m1_span {
+	uint32_t tag;
+	uint32_t nr_unscheduled;
+	uint64_t end;
+};
+
+struct m1_core_monitor {
+	uint64_t oldest, newest; /* numbers of spans */
+	uint64_t counted_until;
+	uint64_t retired; /* instructions counted */
+	uint32_t tag;
+	struct m1_span spans[M1_MAX_SPANS];
+};
+
+struct m1_monitor {
+	struct m1_mmu *mmu;
+	const struct muntin_job *job;
+	struct muntin_counters *counters; /* NULL if the job wants none */
+	uint32_t nr_records;
+	struct m1_fault fault; /* the first in writing the trace */
+	struct m1_core_monitor cores[MUNTIN_MAX_CORES];
+};
+
+bool m1_monitor_start(struct m1_monitor *monitor, struct m1_fault *fault);
+
+/* A core takes a new tag, or ends its last. */
+void m1_monitor_set_tag(struct m1_monitor *monitor, unsigned int core, uint32_t tag, uint64_t now,
+			uint64_t retired);
+
+/* Labels an operation that a core is issuing. */
+void m1_monitor_issue(struct m1_monitor *monitor, unsigned int core, struct m1_cost *cost);
+
+void m1_monitor_schedule(struct m1_monitor *monitor, unsigned int engine,
+			 const struct m1_cost *cost, uint64_t begin, uint64_t done);
+
+/* Writes the counters to the host. Fails if they or the trace could not be written. */
+bool m1_monitor_finish(struct m1_monitor *monitor, struct m1_fault *fault);
+
+/* Frees the counters. */
+void m1_monitor_stop(struct m1_monitor *monitor);
+
+#endif

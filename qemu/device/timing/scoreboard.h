@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The accesses to one scratchpad whose operations may not have finished. */
+#ifndef M1_SCOREBOARD_H
+#define M1_SCOREBOARD_H
+
+#include "timeline.h"
+
+struct m1_claim {
+	struct m1_range range;
+	struct m1_ticket ticket;
+};
+
+/* Enough for the whole history of every engine that can reach one scratchpad. */
+#define M1_MAX_CLAIMS ((MUNTIN_MAX_CORES * MUNTIN_NR_CHANNELS + 2) * M1_HISTORY * M1_MAX_RANGES)
+
+struct m1_scoreboard {
+	size_t nr_claims;
+	struct m1_claim claims[M1_MAX_CLAIMS];
+};
+
+/* Makes an open operation follow all that conflict with its ranges, and claims them. */
+void m1_scoreboard_claim(struct m1_scoreboard *scoreboard, struct m1_timeline *timeline,
+			 struct m1_ticket ticket, const struct m1_range *ranges, size_t nr_ranges,
+			 uint64_t now);
+
+/* The first cycle at which a processor may make an access, or M1_NEVER until an event. */
+uint64_t m1_scoreboard_free(const struct m1_scoreboard *scoreboard,
+			    const struct m1_timeline *timeline, struct m1_range range);
+
+#endif
