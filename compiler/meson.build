@@ -1,0 +1,51 @@
+# SPDX-License-Identifier: MIT
+# The compiler: import, ops and tensor lower a graph to the IR, and the back end does the rest.
+
+frontend_sources = files('compiler.c')
+backend_sources = files('backend.c')
+foreach folder : ['import', 'ops', 'tensor', 'shapes', 'ir', 'passes', 'plan']
+  subdir(folder)
+endforeach
+
+compiler_include = include_directories('include')
+compiler_needs = [
+  dependency('jansson', version: '>=2.13'),
+  dependency('libzip', version: '>=1.7'),
+  math_dep,
+  threads_dep,
+  uapi_dep,
+  xxhash_dep,
+]
+
+compiler_lib = shared_library(
+  'muntin-compiler',
+  frontend_sources + shapes_sources + backend_sources,
+  # Sizes come from files. Arithmetic on absurd ones wraps, and a bounds check then refuses it.
+  c_args: ['-fwrapv', '-Wno-missing-field-initializers'],
+  include_directories: compiler_include,
+  dependencies: compiler_needs,
+  gnu_symbol_visibility: 'hidden',
+  version: '1.0.0',
+  install: true,
+)
+
+compiler_dep = declare_dependency(link_with: compiler_lib, include_directories: compiler_include)
+
+# For tests, which reach inside.
+compiler_internals_dep = declare_dependency(
+  link_with: static_library(
+    'compiler-internals',
+    objects: compiler_lib.extract_all_objects(recursive: false),
+    build_by_default: false,
+  ),
+  include_directories: [compiler_include, include_directories('.')],
+  dependencies: compiler_needs,
+)
+
+install_headers('include/muntin_compiler.h', subdir: 'muntin')
+import('pkgconfig').generate(
+  name: 'libmuntin-compiler',
+  description: 'Compiles PyTorch graphs for the Muntin accelerator',
+  libraries: ['-L${libdir}', '-lmuntin-compiler'],
+  subdirs: 'muntin',
+)

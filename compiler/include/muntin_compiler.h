@@ -77,6 +77,9 @@ int muntin_compiler_print_ir(struct muntin_compiler *compiler,
 /* Writes the .mun file to `fd`, which is empty and seekable. After a failure, discard it. */
 int muntin_compiler_compile(struct muntin_compiler *compiler, int fd);
 
+/* Right after a compilation that succeeded: what the user should know about it, or NULL. */
+const char *muntin_compiler_note(const struct muntin_compiler *compiler);
+
 /* The inputs with their symbols and constraints, as lines of text that last until the next call. */
 int muntin_compiler_describe_shapes(struct muntin_compiler *compiler, const char **text);
 

@@ -1,0 +1,277 @@
+// SPDX-License-Identifier: MIT
+/*
+ * The public API. It keeps the source and the options. Each call that can fail deep
+ * inside runs on a graph of its own, whose arena and error handler end with the call.
+ */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "backend.h"
+#include "import/import.h"
+#include "muntin_compiler.h"
+#include "ops/op.h"
+#include "shapes/shapes.h"
+
+struct muntin_compiler {
+	struct source source;
+	struct binding *bindings;
+	struct backend_options options; /* owns `skip` */
+	char *text; /* the last error, note or description */
+};
+
+/* What one call works on. */
+struct task {
+	struct muntin_compiler *compiler;
+	struct bytes input; /* a path, or JSON */
+	int fd;
+	const char *text; /* a note or a description; after a failure, the report of a refusal */
+};
+
+static int __attribute__((format(printf, 3, 4)))
+set_text(struct muntin_compiler *compiler, int status, const char *format, ...)
+{
+	va_list arguments;
+	int length;
+
+	free(compiler->text);
+	va_start(arguments, format);
+	length = vasprintf(&compiler->text, format, arguments);
+	va_end(arguments);
+	if (length >= 0)
+		return status;
+	compiler->text = NULL;
+	return -EINVAL;
+}
+
+#define fail(compiler, ...) set_text(compiler, -EINVAL, __VA_ARGS__)
+
+static int run(void (*work)(struct ir_graph *, void *), struct task task)
+{
+	struct ir_graph *graph = ir_graph_create();
+	int status;
+
+	if (!graph)
+		return fail(task.compiler, "out of memory");
+	if (ir_try(graph, work, &task))
+		status = set_text(task.compiler, 0, "%s", task.text ? task.text : "");
+	else if (task.text)
+		status = set_text(task.compiler, -ENOTSUP, "%s", task.text);
+	else
+		status = fail(task.compiler, "%s", graph->error);
+	ir_graph_destroy(graph);
+	return status;
+}
+
+struct muntin_compiler *muntin_compiler_create(void)
+{
+	return calloc(1, sizeof(struct muntin_compiler));
+}
+
+void muntin_compiler_destroy(struct muntin_compiler *compiler)
+{
+	if (!compiler)
+		return;
+	while (compiler->bindings) {
+		struct binding *binding = compiler->bindings;
+
+		compiler->bindings = binding->next;
+		free(binding->name);
+		free(binding);
+	}
+	source_clear(&compiler->source);
+	free((char *)compiler->options.skip);
+	free(compiler->text);
+	free(compiler);
+}
+
+const char *muntin_compiler_error(const struct muntin_compiler *compiler)
+{
+	return compiler && compiler->text ? compiler->text : "out of memory";
+}
+
+static void open_file(struct ir_graph *graph, void *argument)
+{
+	struct task *task = argument;
+
+	source_open(graph, &task->compiler->source, task->input.data);
+}
+
+static void parse_json(struct ir_graph *graph, void *argument)
+{
+	struct task *task = argument;
+
+	source_parse(graph, &task->compiler->source, task->input.data, task->input.size);
+}
+
+static int load(struct muntin_compiler *compiler, void (*work)(struct ir_graph *, void *),
+		struct bytes input)
+{
+	int status;
+
+	source_clear(&compiler->source);
+	status = run(work, (struct task){ .compiler = compiler, .input = input });
+	if (status)
+		source_clear(&compiler->source);
+	return status;
+}
+
+int muntin_compiler_open(struct muntin_compiler *compiler, const char *path)
+{
+	return load(compiler, open_file, (struct bytes){ path, strlen(path) });
+}
+
+int muntin_compiler_parse(struct muntin_compiler *compiler, const char *json, size_t size)
+{
+	return load(compiler, parse_json, (struct bytes){ json, size });
+}
+
+/* Makes or replaces the binding of a name. Returns NULL with the error set. */
+static struct binding *bind_name(struct muntin_compiler *compiler, const char *name,
+				 unsigned int rank, const int64_t *size)
+{
+	struct binding **link = &compiler->bindings, *binding;
+
+	if (rank > MUNTIN_MAX_RANK) {
+		fail(compiler, "'%s' has %u dimensions, past the limit of %d", name, rank,
+		     MUNTIN_MAX_RANK);
+		return NULL;
+	}
+	while (*link && strcmp((*link)->name, name) != 0)
+		link = &(*link)->next;
+	binding = *link ? *link : calloc(1, sizeof(*binding));
+	if (!binding || (!binding->name && !(binding->name = strdup(name)))) {
+		free(binding);
+		fail(compiler, "out of memory");
+		return NULL;
+	}
+	*link = binding;
+	binding->is_weight = false;
+	binding->shape.rank = (int)rank;
+	for (unsigned int i = 0; i < rank; i++)
+		binding->shape.size[i] = size[i];
+	return binding;
+}
+
+int muntin_compiler_bind(struct muntin_compiler *compiler, const char *name, const void *data,
+			 unsigned int rank, const int64_t *size, const int64_t *stride)
+{
+	struct binding *binding;
+
+	for (unsigned int i = 0; i < rank; i++)
+		if (size[i] < 0 || stride[i] < 0)
+			return fail(compiler, "'%s' has a negative size or stride", name);
+	binding = bind_name(compiler, name, rank, size);
+	if (!binding)
+		return -EINVAL;
+	binding->is_weight = true;
+	binding->data = data;
+	for (unsigned int i = 0; i < rank; i++)
+		binding->stride[i] = stride[i];
+	return 0;
+}
+
+int muntin_compiler_set_shape(struct muntin_compiler *compiler, const char *name, unsigned int rank,
+			      const int64_t *size)
+{
+	return bind_name(compiler, name, rank, size) ? 0 : -EINVAL;
+}
+
+int muntin_compiler_set_integer(struct muntin_compiler *compiler, const char *name, int64_t value)
+{
+	return muntin_compiler_set_shape(compiler, name, 1, &value);
+}
+
+int muntin_compiler_set_precision(struct muntin_compiler *compiler, const char *precision)
+{
+	if (strcmp(precision, "fp32") != 0 && strcmp(precision, "bf16") != 0)
+		return fail(compiler, "the precision is fp32 or bf16, not '%s'", precision);
+	compiler->options.bf16 = !strcmp(precision, "bf16");
+	return 0;
+}
+
+int muntin_compiler_set_hardware(struct muntin_compiler *compiler, unsigned int nr_cores,
+				 unsigned int scratchpad_size, unsigned int bandwidth)
+{
+	compiler->options.nr_cores = nr_cores;
+	compiler->options.scratchpad_size = scratchpad_size;
+	compiler->options.bandwidth = bandwidth;
+	return 0;
+}
+
+int muntin_compiler_skip_passes(struct muntin_compiler *compiler, const char *passes)
+{
+	char *copy = strdup(passes);
+
+	if (!copy)
+		return fail(compiler, "out of memory");
+	free((char *)compiler->options.skip);
+	compiler->options.skip = copy;
+	return 0;
+}
+
+int muntin_compiler_print_ir(struct muntin_compiler *compiler,
+			     void (*print)(void *opaque, const char *pass, const char *text),
+			     void *opaque)
+{
+	compiler->options.print = print;
+	compiler->options.opaque = opaque;
+	return 0;
+}
+
+static const struct source *loaded_source(struct ir_graph *graph, const struct task *task)
+{
+	if (!task->compiler->source.program)
+		ir_fail(graph, "the compiler has no graph");
+	return &task->compiler->source;
+}
+
+static void compile(struct ir_graph *graph, void *argument)
+{
+	struct task *task = argument;
+	const char *note;
+
+	note = import_program(graph, loaded_source(graph, task), task->compiler->bindings,
+			      &task->text);
+	backend_compile(graph, &task->compiler->options, task->fd);
+	task->text = note;
+}
+
+int muntin_compiler_compile(struct muntin_compiler *compiler, int fd)
+{
+	return run(compile, (struct task){ .compiler = compiler, .fd = fd });
+}
+
+const char *muntin_compiler_note(const struct muntin_compiler *compiler)
+{
+	return compiler->text && *compiler->text ? compiler->text : NULL;
+}
+
+static void describe(struct ir_graph *graph, void *argument)
+{
+	struct task *task = argument;
+
+	task->text = shapes_describe(shapes_read(graph, loaded_source(graph, task)->program));
+}
+
+int muntin_compiler_describe_shapes(struct muntin_compiler *compiler, const char **text)
+{
+	int status = run(describe, (struct task){ .compiler = compiler });
+
+	*text = status ? NULL : compiler->text;
+	return status;
+}
+
+const char *muntin_compiler_pass(unsigned int i)
+{
+	return backend_optional_pass(i);
+}
+
+int muntin_compiler_lowers(const char *name)
+{
+	struct op op = { 0 };
+
+	return op_find(&op, name);
+}

@@ -1,0 +1,230 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Upsampling and grid sampling: weighted sums of gathered neighbours.
+ *
+ * Upsampling goes one axis at a time, with indices and weights that depend on no input.
+ * Coordinates are computed in eager's type and order, so that they round the same way.
+ */
+#include <math.h>
+
+#include "ops/families.h"
+
+enum filter {
+	LINEAR,
+	NEAREST,
+	CUBIC,
+	NEAREST_EXACT
+}; /* the first three as grid_sample has them */
+
+/* The neighbours of a coordinate on one axis. */
+struct taps {
+	int count;
+	struct tensor *at[4]; /* whole numbers, in the coordinate's type */
+	struct tensor *weight[4];
+};
+
+/* Keys' cubic kernel with A = -0.75, at distances below 1 and from 1 to 2. */
+static struct tensor *cubic_near(struct tensor *d)
+{
+	return add(mul(mul(sub(mul(d, 1.25), 2.25), d), d), 1);
+}
+
+static struct tensor *cubic_far(struct tensor *d)
+{
+	return add(mul(sub(mul(add(mul(d, -0.75), 3.75), d), 6), d), 3);
+}
+
+static struct taps find_taps(enum filter filter, struct tensor *coordinate)
+{
+	struct tensor *below = tensor_stored(unary(MUNTIN_OP_FLOOR, coordinate));
+	struct tensor *t = tensor_stored(sub(coordinate, below));
+
+	if (filter == LINEAR)
+		return (struct taps){ 2, { below, add(below, 1) }, { sub(1, t), t } };
+	return (struct taps){ 4,
+			      { sub(below, 1), below, add(below, 1), add(below, 2) },
+			      { cubic_far(add(t, 1)), cubic_near(t), cubic_near(sub(1, t)),
+				cubic_far(sub(2, t)) } };
+}
+
+static struct tensor *to_index(struct tensor *at, int64_t length)
+{
+	return clamp(tensor_cast(at, MUNTIN_S32), 0, length - 1);
+}
+
+/* `scale` is input elements for each output element. */
+static struct tensor *resample_nearest(struct tensor *x, int axis, int64_t size, double scale,
+				       bool centred)
+{
+	struct tensor *at = tensor_positions(x->graph, MUNTIN_S32, size, 0);
+	int64_t length = x->size[axis], repeats = size / length;
+
+	if (size % length == 0 && scale == 1.0 / (double)repeats &&
+	    (repeats & (repeats - 1)) == 0) {
+		x = tensor_expand_axis(tensor_unsqueeze(x, axis + 1), axis + 1, repeats);
+		return tensor_merge_axes(x, axis, axis + 1);
+	}
+	at = mul(add(at, centred ? 0.5 : 0.0), scale);
+	return kernel_gather(selection_of_slices(x, axis, to_index(at, length)));
+}
+
+static struct tensor *resample_smooth(struct tensor *x, int axis, enum filter filter,
+				      struct tensor *coordinate)
+{
+	struct taps taps =
+		find_taps(filter, filter == LINEAR ? maximum(coordinate, 0) : coordinate);
+	struct tensor *sum = NULL;
+
+	for (int i = 0; i < taps.count; i++) {
+		struct tensor *index = to_index(taps.at[i], x->size[axis]);
+		struct tensor *weight = tensor_insert_axes(taps.weight[i], 1, x->rank - 1 - axis);
+		struct tensor *term =
+			mul(kernel_gather(selection_of_slices(x, axis, index)), weight);
+
+		sum = sum ? add(sum, term) : term;
+	}
+	return sum;
+}
+
+/* `factor` is what the user asked to scale by, or 0. */
+static struct tensor *resample_axis(struct op *op, struct tensor *x, int axis, int64_t size,
+				    double factor)
+{
+	int64_t length = x->size[axis];
+	double scale = factor > 0 ? 1 / factor : (double)length / (double)size;
+	struct tensor *at = tensor_positions(op->graph, MUNTIN_S32, size, 0);
+
+	op_require(op, length > 0 && size > 0, "it resamples an empty dimension");
+	if (op->variant == NEAREST || op->variant == NEAREST_EXACT)
+		return resample_nearest(x, axis, size, scale, op->variant == NEAREST_EXACT);
+	if (op->variant == LINEAR && size == length)
+		return x;
+	at = tensor_cast(at, x->dtype == MUNTIN_F64 ? MUNTIN_F64 : MUNTIN_F32);
+	if (op_bool(op, "align_corners", false))
+		at = mul(at, size > 1 ? (double)(length - 1) / (double)(size - 1) : 0);
+	else
+		at = sub(mul(add(at, 0.5), scale), 0.5);
+	return resample_smooth(x, axis, op->variant, at);
+}
+
+static double read_factor(struct op *op, int i, int count)
+{
+	static const char *const names[] = { "scales_d", "scales_h", "scales_w" };
+	struct tensors factors = op_tensors(op, "scale_factors");
+
+	if (i < factors.count)
+		return factors.at[i]->real;
+	return op_real(op, count == 1 ? "scales" : names[3 - count + i], 0);
+}
+
+static struct tensor *lower_upsample(struct op *op)
+{
+	struct tensor *input = op_operand(op, 0), *x = input;
+	struct ints sizes = op_ints(op, "output_size");
+	int count = x->rank - 2;
+
+	op_require(op, count >= 1 && count <= 3, "its input has rank %d", x->rank);
+	for (int i = count - 1; i >= 0; i--) {
+		double factor = read_factor(op, i, count);
+		double scaled = fmin(fmax((double)x->size[2 + i] * factor, 0), IR_MAX_ELEMENTS);
+
+		x = resample_axis(op, x, 2 + i, i < sizes.count ? sizes.at[i] : (int64_t)scaled,
+				  factor);
+	}
+	if (tensor_is_float(x) && !tensor_is_float(input))
+		x = unary(MUNTIN_OP_FLOOR, add(clamp(x, 0, UINT8_MAX), 0.5));
+	return tensor_cast(x, input->dtype);
+}
+
+enum {
+	BEYOND_ZEROS,
+	BEYOND_BORDER,
+	BEYOND_REFLECTION
+};
+
+/* Brings a coordinate inside the image, unless what lies beyond it is zeros. */
+static struct tensor *bring_inside(struct op *op, struct tensor *at, int64_t length)
+{
+	int64_t beyond = op_int(op, "padding_mode", BEYOND_ZEROS);
+	double low = op_bool(op, "align_corners", false) ? 0 : -0.5;
+	double span = (double)(length - 1) - 2 * low;
+
+	if (beyond == BEYOND_REFLECTION && span > 0) {
+		at = absolute(sub(at, low));
+		at = sub(at, mul(unary(MUNTIN_OP_FLOOR, divide(at, 2 * span)), 2 * span));
+		at = add(minimum(at, sub(2 * span, at)), low);
+	}
+	return beyond == BEYOND_ZEROS ? at : clamp(at, 0, length - 1);
+}
+
+/* Taps outside the image weigh nothing, and read its edge. */
+static struct taps grid_taps(struct op *op, struct tensor *normalised, int64_t length)
+{
+	int64_t filter = op_int(op, "interpolation_mode", LINEAR);
+	bool corners = op_bool(op, "align_corners", false);
+	struct tensor *at = mul(add(normalised, 1), (double)(length - corners) / 2);
+	struct taps taps = { 1, { NULL }, { tensor_real(op->graph, 1) } };
+
+	at = corners ? at : sub(at, 0.5);
+	if (filter == NEAREST)
+		taps.at[0] = unary(MUNTIN_OP_ROUND, bring_inside(op, at, length));
+	else
+		taps = find_taps(filter, filter == CUBIC ? at : bring_inside(op, at, length));
+	for (int i = 0; i < taps.count; i++) {
+		at = filter == CUBIC ? bring_inside(op, taps.at[i], length) : taps.at[i];
+		taps.weight[i] =
+			tensor_stored(where(both(le(0, at), lt(at, length)), taps.weight[i], 0));
+		taps.at[i] = tensor_stored(to_index(at, length));
+	}
+	return taps;
+}
+
+/* The sum over every choice of taps on the axes from `axis` on. */
+static struct tensor *sample(struct selection *pixels, const struct taps *taps, int axis)
+{
+	struct tensor *sum = NULL;
+
+	if (axis == pixels->count)
+		return kernel_gather(*pixels);
+	for (int i = 0; i < taps[axis].count; i++) {
+		struct tensor *term;
+
+		pixels->indices[axis] = taps[axis].at[i];
+		term = mul(sample(pixels, taps, axis + 1), taps[axis].weight[i]);
+		sum = sum ? add(sum, term) : term;
+	}
+	return sum;
+}
+
+/* The grid's last axis has the coordinates, innermost axis first. */
+static struct tensor *lower_grid_sampler(struct op *op)
+{
+	struct tensor *x = op_operand(op, 0), *grid = op_operand(op, 1);
+	struct selection pixels = { .count = x->rank - 2 };
+	struct taps taps[3];
+
+	op_require(op, pixels.count == 2 || pixels.count == 3, "its input has rank %d", x->rank);
+	pixels.table = tensor_insert_axes(x, 2, pixels.count);
+	for (int i = 0; i < pixels.count; i++)
+		taps[i] = grid_taps(op, tensor_unsqueeze(tensor_select(grid, -1, -1 - i), 1),
+				    x->size[2 + i]);
+	return tensor_cast(sample(&pixels, taps, 0), x->dtype);
+}
+
+static const struct op_row rows[] = {
+	{ "upsample_nearest1d", "default vec", lower_upsample, NEAREST },
+	{ "upsample_nearest2d", "default vec", lower_upsample, NEAREST },
+	{ "upsample_nearest3d", "default vec", lower_upsample, NEAREST },
+	{ "_upsample_nearest_exact1d", "default vec", lower_upsample, NEAREST_EXACT },
+	{ "_upsample_nearest_exact2d", "default vec", lower_upsample, NEAREST_EXACT },
+	{ "_upsample_nearest_exact3d", "default vec", lower_upsample, NEAREST_EXACT },
+	{ "upsample_linear1d", "default vec", lower_upsample, LINEAR },
+	{ "upsample_bilinear2d", "default vec", lower_upsample, LINEAR },
+	{ "upsample_trilinear3d", "default vec", lower_upsample, LINEAR },
+	{ "upsample_bicubic2d", "default vec", lower_upsample, CUBIC },
+	{ "grid_sampler", "default", lower_grid_sampler },
+	{ "grid_sampler_2d", "default", lower_grid_sampler },
+	{ "grid_sampler_3d", "default", lower_grid_sampler },
+};
+
+OP_FAMILY(resample_ops, "Upsampling and grid sampling", rows, 0);

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Tensors as the lowering functions see them, and the views that cost nothing.
+ *
+ * A tensor is a strided view of an IR buffer, a number, or an elementwise formula
+ * that no node computes yet (formula.h). Any function takes any form, and stores a
+ * formula first if it must. A formula reads its sources only when it is stored, so
+ * none outlives the operator that made it.
+ *
+ * Everything lives in the graph's arena and fails by ir_fail(). An axis may be
+ * negative, and a set of axes is a mask with bit i for axis i.
+ */
+#ifndef TENSOR_H
+#define TENSOR_H
+
+#include "ir/ir.h"
+
+struct shape {
+	int rank;
+	int64_t size[IR_MAX_DIMS];
+};
+
+#define SHAPE(...) (&(struct shape){ ARRAY_SIZE(((int64_t[]){ __VA_ARGS__ })), { __VA_ARGS__ } })
+
+#define AXIS(axis) (1U << (axis))
+#define AXES_BELOW(axis) (AXIS(axis) - 1)
+#define AXES_BETWEEN(first, end) (AXES_BELOW(end) & ~AXES_BELOW(first))
+
+enum tensor_form {
+	TENSOR_VIEW,
+	TENSOR_NUMBER, /* the same in every element */
+	TENSOR_FORMULA,
+	TENSOR_KERNEL_VALUE, /* MUNTIN_SRC_VALUE, in the formula of a kernel's program */
+};
+
+struct tensor {
+	struct ir_graph *graph;
+	enum tensor_form form;
+	enum muntin_dtype dtype;
+	union {
+		struct shape shape;
+		struct {
+			int rank;
+			int64_t size[IR_MAX_DIMS];
+		};
+	};
+	bool is_scalar; /* a Python number, which yields to tensors when types are promoted */
+	struct tensor *rows; /* if size[0] is only a bound: the real size, known at run time */
+
+	/* A view. With no buffer, an element's value is its own position. */
+	struct ir_buffer *buffer;
+	int64_t offset;
+	int64_t stride[IR_MAX_DIMS];
+	int64_t storage_start; /* bytes that eager's storage has before the buffer */
+	bool rearranged; /* the buffer is not laid out as eager's storage is */
+
+	/* A number. Only a float type has no `integer`. */
+	double real;
+	int64_t integer;
+
+	/* A formula. */
+	enum muntin_op op;
+	enum muntin_dtype compute;
+	struct tensor *sources[3];
+};
+
+static inline int64_t min64(int64_t a, int64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline int64_t max64(int64_t a, int64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* Python's % and //. */
+static inline int64_t floor_mod(int64_t a, int64_t b)
+{
+	int64_t rest = b == -1 ? 0 : a % b;
+
+	return rest && (rest < 0) != (b < 0) ? rest + b : rest;
+}
+
+static inline int64_t floor_div(int64_t a, int64_t b)
+{
+	return b == -1 ? -a : a / b - (a % b && (a < 0) != (b < 0));
+}
+
+/* The product of the sizes on some axes. It saturates. */
+int64_t shape_count_over(const struct shape *shape, unsigned int axes);
+int64_t shape_count(const struct shape *shape);
+bool shape_equal(const struct shape *a, const struct shape *b);
+void shape_append(struct ir_graph *graph, struct shape *shape, int64_t size);
+struct shape shape_broadcast(struct ir_graph *graph, const struct shape *a, const struct shape *b);
+const char *shape_text(struct ir_graph *graph, const struct shape *shape);
+
+/* The elements from a view's first to its last, for strides that are not negative. It saturates. */
+int64_t shape_span(const struct shape *shape, const int64_t *stride);
+
+/* Whether the strides might give two elements one place. */
+bool shape_may_overlap(const struct shape *shape, const int64_t *stride);
+
+/* A new buffer that holds anything: dense and row-major, or with the strides given. */
+struct tensor *tensor_new(struct ir_graph *graph, enum muntin_dtype dtype,
+			  const struct shape *shape);
+struct tensor *tensor_new_strided(struct ir_graph *graph, enum muntin_dtype dtype,
+				  const struct shape *shape, const int64_t *stride);
+
+/* 0, 1, ... size - 1 on one axis, which has `axes_after` of size 1 after it. */
+struct tensor *tensor_positions(struct ir_graph *graph, enum muntin_dtype dtype, int64_t size,
+				int axes_after);
+
+struct tensor *tensor_from_ir(struct ir_graph *graph, const struct ir_tensor *view);
+struct ir_tensor tensor_to_ir(struct tensor *t);
+
+/* Another handle on the same elements, whose geometry the caller may change. */
+struct tensor *tensor_alias(struct tensor *t);
+
+static inline int64_t tensor_count(const struct tensor *t)
+{
+	return shape_count(&t->shape);
+}
+
+static inline bool tensor_is_float(const struct tensor *t)
+{
+	return muntin_dtype_is_float(t->dtype);
+}
+
+/* The axis from 0 up. As in PyTorch, a tensor of rank 0 accepts 0 and -1. */
+int tensor_axis(const struct tensor *t, int64_t axis);
+int64_t tensor_size(const struct tensor *t, int64_t axis);
+
+/* Whether the strides are these, on every axis where they matter. */
+bool tensor_has_strides(const struct tensor *t, const int64_t *stride);
+bool tensor_is_contiguous(const struct tensor *t);
+
+/* Fails unless a view lies inside its buffer. */
+void tensor_check_bounds(const struct tensor *t);
+
+/* Views. Only tensor_reshape() and the two after it ever copy, and just when eager's would. */
+struct tensor *tensor_reshape(struct tensor *t, const struct shape *shape);
+struct tensor *tensor_merge_axes(struct tensor *t, int64_t first, int64_t last);
+struct tensor *tensor_flatten(struct tensor *t);
+struct tensor *tensor_split_axis(struct tensor *t, int64_t axis, int64_t outer, int64_t inner);
+struct tensor *tensor_permute(struct tensor *t, const int *order);
+struct tensor *tensor_transpose(struct tensor *t, int64_t a, int64_t b);
+struct tensor *tensor_move_axis(struct tensor *t, int64_t from, int64_t to);
+struct tensor *tensor_expand(struct tensor *t, const struct shape *shape);
+struct tensor *tensor_expand_axis(struct tensor *t, int64_t axis, int64_t size);
+struct tensor *tensor_narrow(struct tensor *t, int64_t axis, int64_t start, int64_t length);
+struct tensor *tensor_select(struct tensor *t, int64_t axis, int64_t index);
+struct tensor *tensor_flip(struct tensor *t, int64_t axis);
+struct tensor *tensor_unsqueeze(struct tensor *t, int64_t axis);
+
+/* `length` elements, `step` apart. The step may be negative. */
+struct tensor *tensor_slice(struct tensor *t, int64_t axis, int64_t start, int64_t length,
+			    int64_t step);
+
+/* Removes those of the axes that have size 1. */
+struct tensor *tensor_squeeze(struct tensor *t, unsigned int axes);
+
+/* Puts `count` axes of size 1 before `axis`, which may be the rank. */
+struct tensor *tensor_insert_axes(struct tensor *t, int axis, int count);
+
+/* Adds or removes leading axes of size 1. */
+struct tensor *tensor_with_rank(struct tensor *t, int rank);
+
+/* Windows on one axis: `count` of them, `step` apart, of `size` elements `dilation` apart. */
+struct window {
+	int64_t start;
+	int64_t count, step;
+	int64_t size, dilation;
+};
+
+/* The axis counts the windows, and a new last axis runs through each. */
+struct tensor *tensor_windows(struct tensor *t, int64_t axis, struct window window);
+
+#endif
