@@ -5,3 +5,23 @@ reference_dep = declare_dependency(
   include_directories: include_directories('.'),
   dependencies: [uapi_dep, math_dep],
 )
+
+firmware_rig_dep = declare_dependency(
+  link_with: static_library(
+    'rig',
+    'rig.c',
+    'trial.c',
+    'trial_kinds.c',
+    dependencies: [accel_dep, reference_dep],
+  ),
+  dependencies: [accel_dep, reference_dep],
+)
+
+foreach name : ['kernels']
+  test(
+    name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [firmware_rig_dep, cmocka_dep]),
+    suite: 'firmware',
+    timeout: 300,
+  )
+endforeach
