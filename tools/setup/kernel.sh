@@ -13,6 +13,7 @@ set -euo pipefail
 name=${1:?usage: kernel.sh stock|backports}
 target=$cache/kernels/$name
 begin_unless_cached "kernels/$name"
+bash "$(dirname "$0")/packages.sh" --check guest "$name-kernel"
 root=$stage/item/root
 
 # Sets release. Newer kernels are split into more packages.
@@ -81,7 +82,6 @@ say "unpacking linux-image-$package and its headers into $target"
 apt_open "${suites[@]}"
 download_kernel
 if [ "$name" = backports ]; then
-	require patchelf
 	add_toolchain
 else
 	apt_unpack "$root"

@@ -4,24 +4,34 @@
 # Installs those of Debian's packages that some jobs need and the machine lacks.
 # It is the only script that changes anything outside the checkout and the cache.
 #
-#     packages.sh JOB...
+#     packages.sh [--check] JOB...
+#
+# With --check it installs nothing, and fails with the command that would.
 set -euo pipefail
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
 declare -A needs=(
 	[guest]='binutils debian-archive-keyring gcc kmod libc6-dev libelf-dev make xz-utils zstd'
-	[build]='ca-certificates gcc-riscv64-unknown-elf libcmocka-dev libdrm-dev libjansson-dev
-		libxxhash-dev libzip-dev meson ninja-build picolibc-riscv64-unknown-elf pkgconf
-		python3 python3-venv'
+	[build]='ca-certificates gcc-riscv64-unknown-elf libcmocka-dev libdrm-dev libdw-dev
+		libjansson-dev libxxhash-dev libzip-dev meson ninja-build picolibc-riscv64-unknown-elf
+		pkgconf python3 python3-venv'
 	[test]='gdb-multiarch procps qemu-user'
 	[lint]='clang-format clang-tidy git perl shellcheck sparse'
 	[fuzz]='clang libclang-rt-dev'
+	[stock-kernel]=''
 	[debug-kernel]='bc bison flex'
 	[backports-kernel]='patchelf'
 	[deb]='build-essential debhelper dh-dkms dpkg-dev'
 	[install-check]='dkms git man-db'
+	[fresh-check]='debootstrap git'
 )
+
+check=false
+if [ "$1" = --check ]; then
+	check=true
+	shift
+fi
 
 missing=()
 for job; do
@@ -34,6 +44,7 @@ done
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 host_suite >/dev/null
+! $check || die "this machine lacks some packages: sudo apt-get install ${missing[*]}"
 as_root=()
 if [ "$(id -u)" != 0 ]; then
 	command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"

@@ -15,7 +15,6 @@ declare -A needs=(
 	[build]='expecttest numpy pillow pytest transformers'
 	[lint]='mypy==2.5.0 ruff==0.17.8'
 	[bench]='matplotlib onnx onnxruntime onnxscript'
-	[wheel]='meson-python patchelf'
 )
 
 build=$(realpath -m "${1:?usage: python.sh BUILD JOB...}")
