@@ -4,6 +4,7 @@
 
 PREFIX ?= /usr/local
 FUZZ_SECONDS ?= 600
+SUITE ?= trixie
 
 setup := tools/setup
 python := build/venv/bin/python
@@ -12,7 +13,7 @@ meson_test := meson test --no-rebuild --print-errorlogs
 fuzz := meson test -C build/fuzz --suite fuzz --print-errorlogs --wrapper
 
 export UBSAN_OPTIONS ?= halt_on_error=1:print_stacktrace=1
-export PYTHON MODEL
+export DESTDIR MODEL PREFIX PYTHON
 export PATH := $(CURDIR)/build/bin:$(PATH)
 
 .NOTPARALLEL:
@@ -41,18 +42,21 @@ bench: all ## Run the benchmarks beside their peers
 	@$(setup)/python.sh build bench
 	$(python) tests/bench/run.py
 
-test: all test-unit test-fuzz test-guest test-python ## Run the next four
+test: all test-unit test-fuzz test-guest test-vm test-python ## Run the next five
 
 test-unit: ## The C tests on the host, under ASan and UBSan
 	@$(setup)/packages.sh build test
 	$(call compile,build/sanitize,$(sanitize) --werror)
-	$(meson_test) -C build/sanitize --no-suite guest --no-suite soak --no-suite vm
+	$(meson_test) -C build/sanitize --no-suite guest --no-suite soak
 
 test-fuzz: build/fuzz/build.ninja ## A short seeded pass of each fuzzer
 	$(fuzz) '$(CURDIR)/tests/fuzz.sh seeded'
 
-test-guest: programs ## The driver's tests in QEMU, and those of `muntin vm`
-	$(meson_test) -C build --suite guest --suite vm
+test-guest: programs ## The driver's tests, in QEMU
+	$(meson_test) -C build --suite guest
+
+test-vm: programs ## The tests of `muntin vm` and `muntin serve`
+	$(python) -m pytest tests/vm
 
 test-python: programs ## The quick tests of the PyTorch edge
 	$(python) -m pytest
@@ -81,6 +85,29 @@ lint: setup programs build/fuzz/build.ninja ## Check format, lint, types, includ
 	@$(setup)/packages.sh lint
 	@$(setup)/python.sh build lint
 	tools/lint/lint.sh $(CHECKS)
+
+install: ## Build and install under PREFIX (/usr/local), staged in DESTDIR if that is set
+	@$(setup)/packages.sh build
+	$(call compile,build/install,--libdir=lib -Dtests=false)
+	meson configure build/install --prefix "$$PREFIX"
+	meson install -C build/install
+	@[ -n "$$DESTDIR" ] || [ "$$(id -u)" != 0 ] || /sbin/ldconfig
+
+# From a copy, since dpkg-buildpackage writes in the tree and beside it.
+deb: ## Build Debian packages into build/deb
+	@$(setup)/packages.sh build deb
+	rm -rf build/deb && mkdir -p build/deb/source
+	tar -c --exclude=./build --exclude=./.git . | tar -x -C build/deb/source
+	cd build/deb/source && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+	rm -rf build/deb/source
+
+install-check: all ## Try `make install`, the packages and the wheel, each in a clean place
+	@$(setup)/packages.sh deb install-check
+	$(python) -m pytest tests/install
+
+fresh-check: ## As root: try `make demo test` in a new minimal Debian; SUITE= bookworm or trixie
+	@$(setup)/packages.sh fresh-check
+	tests/install/fresh-root.sh $(SUITE) demo test
 
 clean: ## Remove build/; the cache stays
 	rm -rf build

@@ -38,6 +38,7 @@ subdir('qemu/guest')
 subdir('libaccel')
 subdir('compiler')
 subdir('tools')
+subdir('tools/man')
 subdir('python')
 
 if get_option('tests')
