@@ -25,3 +25,10 @@ foreach name : ['kernels']
     timeout: 300,
   )
 endforeach
+
+benchmark(
+  'kernels',
+  executable('bench_kernels', 'bench_kernels.c', dependencies: firmware_rig_dep),
+  suite: 'firmware',
+  timeout: 300,
+)
