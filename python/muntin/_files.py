@@ -28,8 +28,3 @@ def replacing(path: StrPath) -> Iterator[BinaryIO]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def in_memory() -> BinaryIO:
-    """A file with a descriptor but no name, for handing bytes between the C libraries."""
-    return open(os.memfd_create("muntin"), "wb+")

@@ -10,6 +10,7 @@ import collections
 import ctypes
 import itertools
 import os
+import tempfile
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
@@ -91,7 +92,7 @@ class _Specialisation:
         weights = {self.trace.names[i]: bases[i] for i in self.weights} | self.trace.constants
         if options.dump is not None:
             self._dump(weights, Path(options.dump))
-        with _files.in_memory() as file:
+        with tempfile.TemporaryFile() as file:
             compile_graph(self._json, weights, options, file.fileno())
             return Model(file.fileno(), options)
 

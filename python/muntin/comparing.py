@@ -2,6 +2,7 @@
 """muntin.compare: the device against eager PyTorch, layer by layer.
 
 Forward hooks make every submodule's result an output of the graph. That keeps kernels
+import tempfile
 from fusing across modules, so the last rows come from the model compiled as it is.
 """
 
@@ -15,7 +16,6 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from . import _files
 from .exporting import compile_program, lowerable
 from .model import Model
 from .options import Options
@@ -111,7 +111,7 @@ def compare(
     layers = []
     for inside in (True, False) if has_layers else (False,):
         names: list[str] = []
-        with torch.no_grad(), _files.in_memory() as file:
+        with torch.no_grad(), tempfile.TemporaryFile() as file:
             wanted = _Probe(copy.deepcopy(model), inside, names)(*_copies(inputs))
             program = lowerable(_Probe(model, inside, []), inputs, None)
             compile_program(program, settings, file.fileno())

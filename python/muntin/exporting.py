@@ -5,6 +5,7 @@ A program that the C compiler can lower is saved as torch.export made it. Otherw
 PyTorch decomposes just the operators that the compiler lacks.
 """
 
+import tempfile
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -84,7 +85,7 @@ def export(
 
 
 def compile_program(program: ExportedProgram, options: Options, fd: int) -> None:
-    with _files.in_memory() as archive:
+    with tempfile.TemporaryFile() as archive:
         torch.export.save(program, archive)
         archive.flush()
         compile_file(f"/proc/self/fd/{archive.fileno()}", options, fd)

@@ -4,6 +4,7 @@
 import contextlib
 import os
 import shutil
+import tempfile
 import weakref
 from collections.abc import Iterator
 from typing import Any, BinaryIO
@@ -25,7 +26,7 @@ class _Trace:
     def secure(self) -> BinaryIO:
         if self._json is None:
             assert self._model
-            file = _files.in_memory()
+            file = tempfile.TemporaryFile()
             weakref.finalize(self, file.close)
             self._model.write_trace(file.fileno())
             self._model, self._json = None, file
