@@ -2,7 +2,6 @@
 """muntin.compare: the device against eager PyTorch, layer by layer.
 
 Forward hooks make every submodule's result an output of the graph. That keeps kernels
-import tempfile
 from fusing across modules, so the last rows come from the model compiled as it is.
 """
 
@@ -10,6 +9,7 @@ import contextlib
 import copy
 import dataclasses
 import functools
+import tempfile
 from collections.abc import Callable
 from typing import Any
 

@@ -26,7 +26,7 @@ class _Trace:
     def secure(self) -> BinaryIO:
         if self._json is None:
             assert self._model
-            file = tempfile.TemporaryFile()
+            file = tempfile.TemporaryFile()  # noqa: SIM115  closed with this object
             weakref.finalize(self, file.close)
             self._model.write_trace(file.fileno())
             self._model, self._json = None, file
