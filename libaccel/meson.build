@@ -41,7 +41,7 @@ accel_lib = shared_library(
   include_directories: accel_include,
   dependencies: [
     dependency('libdrm', include_type: 'system'),
-    get_variable('device_dep', disabler()),
+    device_dep,
     jansson_dep,
     threads_dep,
     uapi_dep,

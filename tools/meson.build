@@ -2,23 +2,12 @@
 # The `muntin` command.
 
 cli_include = include_directories('cli')
-cli_args = ['-DMUNTIN_VERSION="@0@"'.format(meson.project_version())]
-cli_deps = [accel_dep, jansson_dep, math_dep, dependency('libdw'), dependency('libelf')]
-
-if is_variable('compiler_dep')
-  cli_args += '-DHAVE_COMPILER'
-  cli_deps += [compiler_dep, declare_dependency(sources: files('cli/compile.c'))]
-endif
-
-if import('fs').exists('vm/meson.build')
-  subdir('vm')
-  cli_args += '-DHAVE_VM'
-  cli_deps += vm_commands_dep
-endif
+subdir('vm')
 
 # The readers of users' files, which the tests and fuzzers also build.
 npy_sources = files('cli/npy/elements.c', 'cli/npy/header.c', 'cli/npy/read.c')
 dump_sources = files('cli/dump.c', 'cli/message.c', 'cli/symbols.c', 'cli/table.c')
+dump_deps = [accel_dep, jansson_dep, dependency('libdw'), dependency('libelf')]
 
 muntin_exe = executable(
   'muntin',
@@ -26,6 +15,7 @@ muntin_exe = executable(
   dump_sources,
   files(
     'cli/clients.c',
+    'cli/compile.c',
     'cli/describe.c',
     'cli/device.c',
     'cli/diagnose.c',
@@ -41,9 +31,9 @@ muntin_exe = executable(
     'cli/selftest/ladder.c',
     'cli/tensors.c',
   ),
-  c_args: cli_args,
+  c_args: '-DMUNTIN_VERSION="@0@"'.format(meson.project_version()),
   include_directories: cli_include,
-  dependencies: cli_deps,
+  dependencies: [compiler_dep, dump_deps, math_dep, vm_commands_dep],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )

@@ -1,0 +1,34 @@
+# SPDX-License-Identifier: MIT
+# libaccel's suites. Those of queues and models take whichever device there is, so a guest runs
+# them again on the driver.
+
+accel_sample_dep = declare_dependency(
+  link_with: static_library(
+    'accel_sample',
+    'commands.c',
+    'sample.c',
+    dependencies: [uapi_dep, xxhash_dep],
+  ),
+  include_directories: include_directories('.'),
+  dependencies: [accel_dep, jansson_dep, threads_dep],
+)
+
+accel_tests = {}
+foreach name : ['device', 'file', 'model', 'queue']
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    'rig.c',
+    dependencies: [accel_sample_dep, cmocka_dep],
+  )
+  accel_tests += {name: program}
+  test(name, program, args: firmware_image, suite: 'libaccel', timeout: 120)
+endforeach
+
+test(
+  'model_file',
+  executable('fuzz_model', 'fuzz_model.c', dependencies: [fuzz_dep, accel_sample_dep]),
+  args: '-max_len=48',
+  suite: 'fuzz',
+  timeout: 120,
+)

@@ -195,13 +195,15 @@ static int compile(struct muntin_compiler *compiler, const struct request *reque
 		return cli_fail("%s is the input; give -o another name", request->output);
 	cli_progress("Reading %s", request->input);
 	if (read_graph(compiler, request))
-		return cli_fail("%s", muntin_compiler_error(compiler));
+		return cli_fail("%s: %s", request->input, muntin_compiler_error(compiler));
 	output = output_open(request->output);
 	if (!output)
 		return CLI_FAILED;
 	cli_progress("Compiling %s", request->input);
 	if (muntin_compiler_compile(compiler, output_fd(output)))
-		return cli_fail("%s", muntin_compiler_error(compiler));
+		return cli_fail("%s: %s", request->input, muntin_compiler_error(compiler));
+	if (muntin_compiler_note(compiler))
+		cli_note("note: %s", muntin_compiler_note(compiler));
 	cli_progress("Writing %s", request->output);
 	return CLI_OK;
 }
@@ -243,7 +245,7 @@ static int print_shapes(const char *path)
 
 	if (muntin_compiler_open(compiler, path) ||
 	    muntin_compiler_describe_shapes(compiler, &text)) {
-		status = cli_fail("%s", muntin_compiler_error(compiler));
+		status = cli_fail("%s: %s", path, muntin_compiler_error(compiler));
 	} else {
 		char *copy = cli_format("%s", text);
 

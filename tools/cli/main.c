@@ -11,19 +11,15 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } commands[] = {
-#ifdef HAVE_COMPILER
 	{ "compile", command_compile, "compile a torch.export file, .pt2, to a model file, .mun" },
 	{ "shapes", command_shapes, "list a .pt2's inputs, with their symbols and constraints" },
-#endif
 	{ "run", command_run, "run a compiled model on .npy inputs" },
 	{ "inspect", command_inspect, "describe a compiled model, or decode a devcoredump" },
 	{ "info", command_info, "show the devices, their versions and their clients" },
 	{ "selftest", command_selftest,
 	  "test a device step by step, from its boot to each kernel" },
-#ifdef HAVE_VM
 	{ "vm", command_vm, "run a command in a QEMU guest that has the device and its driver" },
 	{ "serve", command_serve, "offer the device to your own QEMU, over vfio-user" },
-#endif
 	{ NULL, NULL, NULL },
 };
 

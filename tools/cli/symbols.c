@@ -79,6 +79,15 @@ static void print_frames(Dwarf_Die *parent, uint64_t pc, Dwarf_Files *files, str
 	place->line = (int)number_of(&die, DW_AT_call_line);
 }
 
+/* dwarf_addrdie() misses addresses in the image, so each unit is asked for its own ranges. */
+static bool find_unit(Dwarf *dwarf, uint64_t pc, Dwarf_Die *unit)
+{
+	for (Dwarf_CU *next = NULL; !dwarf_get_units(dwarf, next, &next, NULL, NULL, unit, NULL);)
+		if (dwarf_haspc(unit, pc) > 0)
+			return true;
+	return false;
+}
+
 static const char *print_place(Dwarf *dwarf, uint64_t pc)
 {
 	struct place place = { 0 };
@@ -86,7 +95,7 @@ static const char *print_place(Dwarf *dwarf, uint64_t pc)
 	Dwarf_Line *line;
 	Dwarf_Die unit;
 
-	if (!dwarf_addrdie(dwarf, pc, &unit) || dwarf_getsrcfiles(&unit, &files, NULL))
+	if (!find_unit(dwarf, pc, &unit) || dwarf_getsrcfiles(&unit, &files, NULL))
 		return "it has no source line for that address";
 	line = dwarf_getsrc_die(&unit, pc);
 	place.file = dwarf_linesrc(line, NULL, NULL);

@@ -62,8 +62,9 @@ static bool check_channel(struct bench *bench, enum muntin_engine channel)
 		return false;
 	for (unsigned int i = 0; i < BENCH_ELEMENTS * sizeof(float); i++)
 		if (to[i] != from[i])
-			return bench_fail(bench, "byte %u went out as %#04x and came back as %#04x",
-					  i, from[i], to[i]);
+			return bench_fail(bench,
+					  "byte %u went out as 0x%02x and came back as 0x%02x", i,
+					  from[i], to[i]);
 	return bench_used(bench, channel);
 }
 

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* A queue with buffers, and three raw jobs to put on it. */
+#ifndef TEST_RIG_H
+#define TEST_RIG_H
+
+#include "check.h"
+#include "commands.h"
+
+enum rig_job {
+	JOB_COPY, /* data[2] = data[0] */
+	JOB_COUNT, /* data[0] += data[1], which is 1 */
+	JOB_SPIN,
+	NR_JOBS
+};
+
+struct rig {
+	struct accel_queue *queue;
+	struct accel_buffer *buffers[2]; /* the commands, and the data as segment 0 */
+	float *data;
+	struct muntin_job job; /* but for its commands */
+};
+
+void rig_open(struct rig *rig, struct accel_device *device);
+void rig_close(struct rig *rig);
+
+/* `after` may be NULL. */
+struct accel_fence *rig_submit(struct rig *rig, enum rig_job job, struct accel_fence *after);
+/* Waits for a fence, and releases it. */
+int finish(struct accel_fence *fence, struct accel_error *error);
+
+#endif
