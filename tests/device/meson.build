@@ -1,0 +1,25 @@
+# SPDX-License-Identifier: MIT
+
+device_test_deps = [device_dep, device_private_dep]
+device_rig = static_library(
+  'device-rig',
+  'operations.c',
+  'rig.c',
+  dependencies: device_test_deps,
+)
+
+device_tests = {
+  'costs': [],
+  'cpu': [find_program('qemu-riscv64').full_path()],
+  'faults': [],
+  'ordering': [],
+}
+foreach name, arguments : device_tests
+  program = executable(
+    'test_' + name,
+    'test_' + name + '.c',
+    dependencies: [device_test_deps, cmocka_dep],
+    link_with: device_rig,
+  )
+  test(name, program, args: arguments, suite: 'device', timeout: 120)
+endforeach
