@@ -25,6 +25,8 @@ static int64_t own_rows(const struct ir_node *node)
 {
 	if (node->kind == MUNTIN_CMD_MATMUL)
 		return ir_role_size(node, MUNTIN_ROLE_M);
+	if (node->kind == MUNTIN_CMD_ATTENTION)
+		return windows_rows(node);
 	return node->kind == MUNTIN_CMD_NORM ? ir_role_size(node, MUNTIN_ROLE_PARALLEL) : 0;
 }
 
@@ -55,6 +57,8 @@ static bool bind(struct chain *chain, int operand, const struct panel *panel)
 {
 	struct member *member = &chain->members[chain->nr_members];
 	bool factor = member->node->kind == MUNTIN_CMD_MATMUL && operand == 1;
+	bool by_window = member->node->kind == MUNTIN_CMD_ATTENTION &&
+			 operand >= ir_first_program_operand(member->node);
 
 	/* Only the matrix engine takes a transposed operand at full speed. */
 	if ((panel->transposed && !factor) ||
@@ -65,14 +69,19 @@ static bool bind(struct chain *chain, int operand, const struct panel *panel)
 	for (int b = 0; operand && b < chain->nr_blocks; b++) {
 		int64_t column = panel_find(&chain->blocks[b].panel, panel);
 
-		if (column >= 0) {
+		if (column >= 0 && chain->blocks[b].by_window == by_window) {
 			member->block[operand] = b;
 			member->first_column[operand] = column;
 			chain->blocks[b].last = chain->nr_members;
 			return true;
 		}
 	}
-	if (chain->nr_blocks == MAX_BLOCKS || is_written(chain, panel->operand.buffer))
+	if (is_written(chain, panel->operand.buffer)) {
+		if (!factor)
+			return false;
+		member->exchanges = true;
+	}
+	if (chain->nr_blocks == MAX_BLOCKS)
 		return false;
 	member->block[operand] = chain->nr_blocks;
 	member->first_column[operand] = 0;
@@ -82,6 +91,7 @@ static bool bind(struct chain *chain, int operand, const struct panel *panel)
 		.last = chain->nr_members,
 		.loaded = operand != 0,
 		.shared = operand != 0 && !panel->rows.nr_dims,
+		.by_window = by_window,
 	};
 	return true;
 }
@@ -91,30 +101,40 @@ static bool bind_weights(struct chain *chain, struct member *member)
 	struct panel *weights = &member->weights;
 
 	member->block[2] = -1;
-	return panel_init(weights, member->node, 2, MUNTIN_ROLE_N, MUNTIN_ROLE_K) &&
+	member->depth = member->columns;
+	member->columns = ir_role_size(member->node, MUNTIN_ROLE_N);
+	/* The last operand may be needed for partial sums. */
+	return !ir_role_dims(member->node, MUNTIN_ROLE_PARALLEL) &&
+	       member->node->nr_operands < MUNTIN_MAX_OPERANDS &&
+	       panel_init(weights, member->node, 2, MUNTIN_ROLE_N, MUNTIN_ROLE_K) &&
 	       side_size(&weights->rows) == member->columns &&
 	       side_size(&weights->columns) == member->depth &&
 	       !is_written(chain, weights->operand.buffer);
 }
 
+static bool read_panel(const struct chain *chain, const struct ir_node *nest, int i,
+		       struct panel *panel)
+{
+	if (nest->kind == MUNTIN_CMD_ATTENTION)
+		return windows_panel(chain, nest, i, panel);
+	if (nest->kind == MUNTIN_CMD_MATMUL)
+		return panel_init(panel, nest, i, MUNTIN_ROLE_M,
+				  i == 1 ? MUNTIN_ROLE_K : MUNTIN_ROLE_N);
+	return panel_init(panel, nest, i, MUNTIN_ROLE_PARALLEL, MUNTIN_ROLE_K);
+}
+
 static bool add_member(struct chain *chain, struct ir_node *node)
 {
 	struct member *member = &chain->members[chain->nr_members];
-	bool matmul = node->kind == MUNTIN_CMD_MATMUL;
 	struct ir_node nest = *node;
 
 	if (node->kind == MUNTIN_CMD_MAP ? !find_rows(&nest, chain->rows) :
 					   own_rows(node) != chain->rows)
 		return false;
-	/* A matmul's last operand may be needed for its partial sums. */
-	if (matmul &&
-	    (ir_role_dims(node, MUNTIN_ROLE_PARALLEL) || node->nr_operands == MUNTIN_MAX_OPERANDS))
-		return false;
-
-	member->node = node;
-	member->columns = ir_role_size(&nest, matmul ? MUNTIN_ROLE_N : MUNTIN_ROLE_K);
-	member->depth = matmul ? ir_role_size(node, MUNTIN_ROLE_K) : 0;
-	if (is_touched(chain, node->operands[0].buffer) || (matmul && !bind_weights(chain, member)))
+	*member = (struct member){ .node = node, .columns = ir_role_size(&nest, MUNTIN_ROLE_K) };
+	if (is_touched(chain, node->operands[0].buffer) ||
+	    (node->kind == MUNTIN_CMD_MATMUL && !bind_weights(chain, member)) ||
+	    (node->kind == MUNTIN_CMD_ATTENTION && !windows_take_order(chain, node)))
 		return false;
 
 	/* The inputs first, so that their loads come in the order that the kernel needs them. */
@@ -122,11 +142,8 @@ static bool add_member(struct chain *chain, struct ir_node *node)
 		int i = n % node->nr_operands;
 		struct panel panel;
 
-		if (matmul && i == 2)
-			continue;
-		if (!panel_init(&panel, &nest, i, matmul ? MUNTIN_ROLE_M : MUNTIN_ROLE_PARALLEL,
-				matmul && i != 1 ? MUNTIN_ROLE_N : MUNTIN_ROLE_K) ||
-		    !bind(chain, i, &panel))
+		if (member->block[i] >= 0 &&
+		    !(read_panel(chain, &nest, i, &panel) && bind(chain, i, &panel)))
 			return false;
 	}
 	chain->nr_members++;
@@ -142,31 +159,50 @@ static bool is_member(const struct chain *chain, const struct ir_node *node)
 	return false;
 }
 
-static bool is_needed_outside(const struct chain *chain, const struct ir_buffer *buffer)
+static bool is_needed_in_host(const struct chain *chain, const struct ir_buffer *buffer)
 {
 	ir_for_each_use(use, buffer) {
 		if (!is_member(chain, use->node))
 			return true;
 	}
+	for (int b = 0; b < chain->nr_blocks; b++) {
+		if (chain->blocks[b].loaded && chain->blocks[b].panel.operand.buffer == buffer)
+			return true;
+	}
 	return buffer->storage != IR_TEMPORARY;
 }
 
-bool chain_build(struct chain *chain, struct ir_node **nodes, int nr_nodes)
+int64_t chain_rows(struct ir_node *const *nodes, int nr_nodes)
 {
+	int n = 0;
+
+	while (n + 1 < nr_nodes && n + 1 < MAX_MEMBERS && nodes[n]->kind == MUNTIN_CMD_MAP)
+		n++;
+	return own_rows(nodes[n]) <= IR_MAX_ELEMENTS ? own_rows(nodes[n]) : 0;
+}
+
+void chain_start(struct chain *chain, int64_t rows)
+{
+	chain->rows = rows;
 	chain->nr_members = 0;
 	chain->nr_blocks = 0;
-	chain->rows = 0;
-	for (int n = 0; n < nr_nodes && !chain->rows; n++)
-		chain->rows = own_rows(nodes[n]);
-	if (!chain->rows || chain->rows > IR_MAX_ELEMENTS || nr_nodes > MAX_MEMBERS)
-		return false;
+	chain->window = 1;
+	for (int a = 0; a < MUNTIN_WINDOW_AXES; a++)
+		chain->wraps[a].shift = 0;
+}
 
-	for (int n = 0; n < nr_nodes; n++) {
-		if (!add_member(chain, nodes[n]))
+bool chain_extend(struct chain *chain, struct ir_node *node)
+{
+	if (!chain->rows || chain->nr_members == MAX_MEMBERS || !add_member(chain, node))
+		return false;
+	for (struct block *block = chain->blocks; block < chain->blocks + chain->nr_blocks;
+	     block++) {
+		block->stored = !block->loaded &&
+				is_needed_in_host(chain, block->panel.operand.buffer);
+		/* Only rows of one stride can be taken in another order. */
+		if (chain->window > 1 && !block->by_window &&
+		    (block->panel.rows.nr_dims > 1 || block->panel.transposed))
 			return false;
 	}
-	for (struct block *block = chain->blocks; block < chain->blocks + chain->nr_blocks; block++)
-		block->stored = !block->loaded &&
-				is_needed_outside(chain, block->panel.operand.buffer);
 	return true;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * STAGE_CHAIN: matmuls, norms and maps that all work on the same rows, each row by itself.
+ * STAGE_CHAIN: matmuls, norms and maps that all work on the same rows, each row by itself, and
+ * attention that works on small windows of them.
  *
  * Each core takes an equal share of the rows and passes it through the whole chain, a tile at
  * a time, so what one node makes for the next stays on chip. All cores need the same weights
@@ -12,8 +13,8 @@
 
 #include "panel.h"
 
-#define MAX_MEMBERS 12
-#define MAX_BLOCKS 32
+#define MAX_MEMBERS 20
+#define MAX_BLOCKS 64
 #define MAX_IN_FLIGHT 2
 
 /* The scratchpad that holds one operand. */
@@ -22,6 +23,7 @@ struct block {
 	int first, last; /* the members that use it */
 	bool loaded, stored;
 	bool shared; /* has no rows, so the tiles in flight need only one, loaded once */
+	bool by_window; /* has a row for each window, as attention's bias does */
 
 	int64_t offset; /* from the start of the tile's blocks, or of the shared ones */
 	int64_t size, halo_size; /* the halo follows the tile */
@@ -32,6 +34,7 @@ struct member {
 	int64_t columns, depth; /* a matmul's N and K */
 	int block[MUNTIN_MAX_OPERANDS]; /* -1 for a matmul's right factor */
 	int64_t first_column[MUNTIN_MAX_OPERANDS];
+	bool exchanges; /* needs other cores' rows of an earlier result, by way of host memory */
 
 	struct panel weights; /* the right factor, as N by K */
 	int64_t column_chunks, depth_chunks;
@@ -43,6 +46,11 @@ struct chain {
 	struct block blocks[MAX_BLOCKS];
 	int nr_members, nr_blocks;
 
+	/* With attention among the members: its window's rows, and the order of all rows. */
+	int64_t window;
+	struct side order;
+	struct wrap wraps[MUNTIN_WINDOW_AXES];
+
 	/* Set by chain_fit(). */
 	int64_t tile_rows, rounds;
 	int in_flight;
@@ -53,12 +61,34 @@ struct chain {
 	bool resident; /* the ring holds all the weights, so later rounds do not fetch them */
 };
 
-/* Returns false if the nodes are no chain. */
-bool chain_build(struct chain *chain, struct ir_node **nodes, int nr_nodes);
+/* The rows of a chain that starts with these nodes, or zero if none can. */
+int64_t chain_rows(struct ir_node *const *nodes, int nr_nodes);
+void chain_start(struct chain *chain, int64_t rows);
+
+/* Returns false, and leaves the chain unusable, if the node cannot be its next member. */
+bool chain_extend(struct chain *chain, struct ir_node *node);
 
 /* Chooses the tiling and lays out the scratchpad. Returns the cycles, or COST_IMPOSSIBLE. */
 double chain_fit(struct chain *chain, const struct machine *machine);
 
 void chain_steps(struct steps *steps, const struct chain *chain);
+
+/* The rows of a block that go with so many of the chain's. */
+static inline int64_t block_rows(const struct chain *chain, const struct block *block, int64_t rows)
+{
+	return block->by_window ? rows / chain->window : rows;
+}
+
+/* For an attention node: its rows, its hold on the chain's order, and its operands as panels. */
+int64_t windows_rows(const struct ir_node *node);
+bool windows_take_order(struct chain *chain, const struct ir_node *node);
+bool windows_panel(const struct chain *chain, const struct ir_node *node, int operand,
+		   struct panel *panel);
+
+/* As tile_kernel() and tile_operand(). */
+void windows_kernel(struct kernel *kernel, const struct chain *chain, const struct ir_node *node,
+		    int64_t rows);
+void windows_operand(struct kernel *kernel, const struct ir_node *node, int operand,
+		     struct tile tile);
 
 #endif

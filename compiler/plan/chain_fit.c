@@ -60,9 +60,9 @@ static void place_blocks(struct chain *chain)
 	     block++) {
 		int64_t *size = block->shared ? &shared_size : &chain->tile_size;
 
-		block->size = tile_bytes(&block->panel, chain->tile_rows,
+		block->size = tile_bytes(&block->panel, block_rows(chain, block, chain->tile_rows),
 					 side_size(&block->panel.columns));
-		block->halo_size = block->loaded && !block->shared ?
+		block->halo_size = block->loaded && !block->shared && chain->window == 1 ?
 					   halo_bytes(&block->panel, chain->tile_rows) :
 					   0;
 		place_block(chain, block);
@@ -88,7 +88,9 @@ static void choose_workspaces(struct chain *chain, int64_t sums_limit)
 		int64_t bytes;
 
 		m->column_chunks = m->depth ? div_up(m->columns, lanes * MUNTIN_LANES) : 1;
-		bytes = chain->tile_rows * widest(m->columns, m->column_chunks) * 4;
+		bytes = m->node->kind == MUNTIN_CMD_ATTENTION ?
+				sums_limit :
+				chain->tile_rows * widest(m->columns, m->column_chunks) * 4;
 		chain->sums_size =
 			max64(chain->sums_size, m->depth ? bytes : min64(bytes, sums_limit));
 	}
@@ -122,15 +124,29 @@ static bool choose_chunks(struct chain *chain, int64_t ring_size)
 struct usage {
 	double matrix, vector, issue;
 	double exposed; /* vector work that the next matmul must wait for */
-	double first_lines, lines, last_lines, on_chip_lines;
+	double lines, on_chip_lines;
+	double end_lines; /* those that the first kernel waits for, or that follow the last */
+	int barriers;
 	double weight_lines, weight_issue;
 };
+
+/* Its matrix operations wait for its softmax, and hold up all that is queued behind them. */
+static void use_attention(const struct chain *chain, const struct ir_node *node,
+			  struct usage *usage)
+{
+	usage->matrix += cost_engines(node) * (double)chain->tile_rows / (double)chain->rows;
+	usage->issue += 2 * COST_KERNEL;
+}
 
 static void use_member(const struct chain *chain, const struct member *m, struct usage *usage)
 {
 	double vector = cost_vector(m->node, chain->tile_rows, m->columns);
 	double chunks = m->depth ? (double)(m->column_chunks * m->depth_chunks) : 1;
 
+	if (m->node->kind == MUNTIN_CMD_ATTENTION) {
+		use_attention(chain, m->node, usage);
+		return;
+	}
 	usage->vector += vector;
 	usage->exposed += vector / (double)m->column_chunks;
 	usage->issue += chunks * COST_KERNEL;
@@ -142,13 +158,16 @@ static void use_member(const struct chain *chain, const struct member *m, struct
 	usage->weight_lines += chunks * tile_lines(&m->weights,
 						   widest(m->columns, m->column_chunks),
 						   widest(m->depth, m->depth_chunks));
+	usage->barriers += m->exchanges;
 	usage->weight_issue += chunks * 2 * COST_TRANSFER;
 }
 
 static void use_block(const struct chain *chain, const struct block *block, struct usage *usage)
 {
-	double lines =
-		tile_lines(&block->panel, chain->tile_rows, side_size(&block->panel.columns));
+	double lines = tile_lines(&block->panel, block_rows(chain, block, chain->tile_rows),
+				  side_size(&block->panel.columns));
+
+	const struct member *first = &chain->members[block->first];
 
 	if (block->shared || !(block->loaded || block->stored))
 		return;
@@ -158,10 +177,9 @@ static void use_block(const struct chain *chain, const struct block *block, stru
 	}
 	usage->lines += lines;
 	usage->issue += COST_TRANSFER * block->panel.rows.nr_dims;
-	if (block->loaded && block->first == 0)
-		usage->first_lines += lines;
-	if (block->stored && block->first == chain->nr_members - 1)
-		usage->last_lines += lines;
+	if (block->loaded ? block->first == 0 || first->exchanges :
+			    block->first == chain->nr_members - 1 || first[1].exchanges)
+		usage->end_lines += lines;
 }
 
 static double estimate(const struct chain *chain, const struct machine *machine)
@@ -176,8 +194,7 @@ static double estimate(const struct chain *chain, const struct machine *machine)
 	for (int b = 0; b < chain->nr_blocks; b++)
 		use_block(chain, &chain->blocks[b], &usage);
 
-	ends = cost_bus(machine, cores * (usage.first_lines + usage.last_lines)) +
-	       usage.on_chip_lines;
+	ends = cost_bus(machine, cores * usage.end_lines) + usage.on_chip_lines;
 	if (chain->in_flight > 1) {
 		engines = tiles * cost_overlap(cost_overlap(usage.matrix, usage.vector),
 					       usage.on_chip_lines);
@@ -189,7 +206,7 @@ static double estimate(const struct chain *chain, const struct machine *machine)
 	bus = cost_bus(machine, tiles * cores * usage.lines + fetches * usage.weight_lines);
 	issue = tiles * usage.issue + fetches * usage.weight_issue;
 	return cost_overlap(cost_overlap(engines, issue), fmax(0, bus - ends)) + ends +
-	       COST_BARRIER;
+	       (1 + usage.barriers) * COST_BARRIER;
 }
 
 struct shape {
@@ -199,11 +216,15 @@ struct shape {
 
 static double try_shape(struct chain *chain, const struct machine *machine, struct shape shape)
 {
-	int64_t share = div_up(chain->rows, machine->nr_cores);
+	int64_t windows = div_up(chain->rows / chain->window, machine->nr_cores);
 
 	chain->in_flight = shape.in_flight;
-	chain->rounds = div_up(share, (int64_t)shape.height * shape.in_flight);
-	chain->tile_rows = div_up(share, chain->rounds * shape.in_flight);
+	chain->rounds = div_up(windows, max64(1, shape.height / chain->window) * shape.in_flight);
+	chain->tile_rows = div_up(windows, chain->rounds * shape.in_flight) * chain->window;
+	for (int m = 0; m < chain->nr_members; m++) {
+		if (chain->members[m].exchanges && chain->rounds > 1)
+			return COST_IMPOSSIBLE;
+	}
 	place_blocks(chain);
 	choose_workspaces(chain, shape.sums_limit);
 	if (!choose_chunks(chain, machine->scratchpad - chain->ring_start))

@@ -28,8 +28,8 @@ struct chunk {
 static struct range tile_rows(const struct walk *walk, int core, int t)
 {
 	const struct chain *chain = walk->chain;
-	struct range share = nth_part(chain->rows, 1, walk->nr_cores, core);
-	struct range rows = nth_part(share.size, 1, chain->rounds * chain->in_flight,
+	struct range share = nth_part(chain->rows, chain->window, walk->nr_cores, core);
+	struct range rows = nth_part(share.size, chain->window, chain->rounds * chain->in_flight,
 				     walk->round * chain->in_flight + t);
 
 	rows.start += share.start;
@@ -48,16 +48,27 @@ static struct tile block_tile(const struct chain *chain, const struct block *blo
 static void move_block(struct walk *walk, const struct block *block, int t)
 {
 	struct step *step = step_create(walk->steps), *spread = step_create(walk->steps);
+	const struct chain *chain = walk->chain;
+	struct panel panel = block->panel;
 	struct move move = {
-		.node = walk->chain->members[block->first].node,
-		.panel = &block->panel,
+		.node = chain->members[block->first].node,
+		.panel = &panel,
 		.spot = host_spot(walk->steps, block->panel.operand.buffer, CHANNEL_ACTIVATIONS),
 		.columns = { 0, side_size(&block->panel.columns) },
 		.tile = block_tile(walk->chain, block, t),
 	};
 
+	if (chain->window > 1 && !block->by_window && !block->shared) {
+		panel.rows = chain->order;
+		for (int d = 0; d < panel.rows.nr_dims; d++)
+			panel.rows.stride[d] *= block->panel.rows.stride[0];
+		move.wraps = chain->wraps;
+	}
 	for (move.core = 0; move.core < walk->nr_cores; move.core++) {
-		move.rows = tile_rows(walk, move.core, t);
+		struct range rows = tile_rows(walk, move.core, t);
+
+		move.rows = (struct range){ block_rows(chain, block, rows.start),
+					    block_rows(chain, block, rows.size) };
 		if (!move.rows.size)
 			continue;
 		if (block->stored)
@@ -109,7 +120,10 @@ static void bind_block(const struct walk *walk, const struct member *member, int
 
 	tile.address += (member->first_column[i] + column) * tile.column_stride *
 			muntin_dtype_size(block->panel.operand.dtype);
-	tile_operand(kernel, i, tile, 0, member->depth && i == 1 ? 2 : 1);
+	if (member->node->kind == MUNTIN_CMD_ATTENTION)
+		windows_operand(kernel, member->node, i, tile);
+	else
+		tile_operand(kernel, i, tile, 0, member->depth && i == 1 ? 2 : 1);
 }
 
 /* Runs a chunk of a matmul on one tile, or with no chunk all of a norm or a map. */
@@ -127,7 +141,10 @@ static void compute(struct walk *walk, const struct member *member, int t,
 
 		if (!sizes[0])
 			continue;
-		tile_kernel(&kernel, member->node, sizes);
+		if (member->node->kind == MUNTIN_CMD_ATTENTION)
+			windows_kernel(&kernel, chain, member->node, sizes[0]);
+		else
+			tile_kernel(&kernel, member->node, sizes);
 		kernel.workspace = chain->slots_start + walk->slots[t] * chain->slot_size;
 		kernel.workspace_size = chain->slot_size;
 		for (int i = 0; i < member->node->nr_operands; i++) {
@@ -198,6 +215,8 @@ static void run_matmul(struct walk *walk, int m)
 	const struct member *member = &walk->chain->members[m];
 	int64_t nr_chunks = member->column_chunks * member->depth_chunks;
 
+	if (member->exchanges)
+		steps_begin_stage(walk->steps, walk->chain->ring_start);
 	if (!walk->round)
 		walk->chunks[m] = ir_alloc(walk->steps->plan->graph, nr_chunks, sizeof(int64_t));
 	for (int64_t i = 0; i < nr_chunks; i++) {

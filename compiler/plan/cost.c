@@ -53,3 +53,28 @@ double cost_overlap(double a, double b)
 {
 	return a + b ? fmax(a, b) + 0.15 * fmin(a, b) * fmin(a, b) / fmax(a, b) : 0;
 }
+
+double cost_engines(const struct ir_node *node)
+{
+	double batch = (double)ir_role_size(node, MUNTIN_ROLE_PARALLEL);
+	int64_t m = ir_role_size(node, MUNTIN_ROLE_M), n = ir_role_size(node, MUNTIN_ROLE_N);
+	int64_t k = ir_role_size(node, MUNTIN_ROLE_K), v = ir_role_size(node, MUNTIN_ROLE_V);
+	enum muntin_dtype dtype = node->operands[1].dtype;
+
+	switch (node->kind) {
+	case MUNTIN_CMD_MATMUL:
+		return batch * cost_overlap(cost_matrix(dtype, m, n, k), cost_vector(node, m, n));
+	case MUNTIN_CMD_ATTENTION:
+		return batch *
+		       cost_overlap(cost_matrix(dtype, m, n, k) + cost_matrix(dtype, m, v, n),
+				    cost_vector(node, m, n));
+	case MUNTIN_CMD_NORM:
+		return batch * cost_vector(node, 1, k);
+	case MUNTIN_CMD_SORT:
+	case MUNTIN_CMD_SCAN:
+		return batch * (double)k * log2((double)k + 1);
+	default:
+		return cost_vector(node, 1,
+				   ir_nest_count(node) / ir_role_size(node, MUNTIN_ROLE_INDEXED));
+	}
+}

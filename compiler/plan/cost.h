@@ -19,6 +19,9 @@ double cost_matrix(enum muntin_dtype dtype, int64_t m, int64_t n, int64_t k);
 /* The vector engine's work for a tile of a node's result, or of attention's scores. */
 double cost_vector(const struct ir_node *node, int64_t rows, int64_t columns);
 
+/* What a node takes one core's engines. */
+double cost_engines(const struct ir_node *node);
+
 /* The lines that DMA touches for `count` elements in runs of `run`, and their time on the bus. */
 double cost_lines(enum muntin_dtype dtype, int64_t count, int64_t run);
 double cost_bus(const struct machine *machine, double lines);

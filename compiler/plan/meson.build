@@ -2,6 +2,7 @@ backend_sources += files(
   'chain.c',
   'chain_fit.c',
   'chain_steps.c',
+  'chain_windows.c',
   'columns.c',
   'commands.c',
   'cost.c',

@@ -71,7 +71,7 @@ int panel_channel(const struct panel *panel, const struct ir_node *node)
 		       CHANNEL_ACTIVATIONS;
 }
 
-static bool same_side(const struct side *a, const struct side *b)
+bool same_side(const struct side *a, const struct side *b)
 {
 	return a->nr_dims == b->nr_dims && !memcmp(a->size, b->size, sizeof(a->size)) &&
 	       !memcmp(a->stride, b->stride, sizeof(a->stride));
@@ -163,8 +163,8 @@ static void add_box(struct ir_node *nest, const struct side *side, struct box bo
 	int64_t inner = box.count;
 
 	nest->operands[1].offset += box.offset;
-	for (int d = box.outer; d < side->nr_dims; d++) {
-		int64_t size = d == box.outer ? box.outer_size : side->size[d];
+	for (int d = 0; d < side->nr_dims; d++) {
+		int64_t size = d < box.outer ? 1 : d == box.outer ? box.outer_size : side->size[d];
 
 		inner /= size;
 		nest->dims[nest->nr_dims++] =
@@ -176,9 +176,6 @@ static void add_box(struct ir_node *nest, const struct side *side, struct box bo
 static void add_transfer(struct steps *steps, struct step *step, const struct move *move,
 			 struct kernel *kernel, bool store)
 {
-	kernel->nest.kind = MUNTIN_CMD_TRANSFER;
-	kernel->nest.order = move->node->order;
-	kernel->nest.nr_operands = 2;
 	kernel->spots[store] = chip_spot(move->tile.address, move->spot.channel);
 	kernel->spots[store].cores = move->cores == 1U << move->core ? 0 : move->cores;
 	kernel->spots[!store] = move->spot;
@@ -186,6 +183,45 @@ static void add_transfer(struct steps *steps, struct step *step, const struct mo
 	if (store)
 		ir_swap_operands(&kernel->nest, 0, 1);
 	step_add(steps, step, move->core, kernel);
+}
+
+/* Adds a box of rows from `start` on, in as many pieces as the wraps from `axis` on make of it. */
+static void add_wrapped(struct steps *steps, struct step *step, const struct move *move,
+			struct kernel *kernel, bool store, int64_t start, int axis)
+{
+	const struct side *rows = &move->panel->rows;
+	int64_t windows, tokens, stride, first = start;
+	const struct wrap *wrap;
+	struct kernel piece;
+
+	while (move->wraps && axis < MUNTIN_WINDOW_AXES && !move->wraps[axis].shift)
+		axis++;
+	if (!move->wraps || axis == MUNTIN_WINDOW_AXES) {
+		add_transfer(steps, step, move, kernel, store);
+		return;
+	}
+	wrap = &move->wraps[axis];
+	windows = kernel->nest.dims[wrap->window].size;
+	tokens = rows->size[wrap->token];
+	stride = rows->stride[wrap->token];
+	for (int d = wrap->window + 1; d < rows->nr_dims; d++)
+		first /= rows->size[d];
+	kernel->nest.operands[1].offset += wrap->shift * stride;
+
+	if ((first + windows) % rows->size[wrap->window] == 0) {
+		for (int wrapped = 0; wrapped < 2; wrapped++) {
+			piece = *kernel;
+			ir_narrow(&piece.nest, wrap->window, windows - 1, 1);
+			ir_narrow(&piece.nest, wrap->token, wrapped ? tokens - wrap->shift : 0,
+				  wrapped ? wrap->shift : tokens - wrap->shift);
+			piece.nest.operands[1].offset -=
+				wrapped * rows->size[wrap->window] * tokens * stride;
+			add_wrapped(steps, step, move, &piece, store, start, axis + 1);
+		}
+		ir_narrow(&kernel->nest, wrap->window, 0, --windows);
+	}
+	if (windows)
+		add_wrapped(steps, step, move, kernel, store, start, axis + 1);
 }
 
 static void transfer(struct steps *steps, struct step *step, const struct move *move, bool store)
@@ -197,8 +233,13 @@ static void transfer(struct steps *steps, struct step *step, const struct move *
 		rows = first_box(&panel->rows, move->rows.start + r,
 				 move->rows.start + move->rows.size);
 		for (int64_t c = 0; c < move->columns.size; c += columns.count) {
-			struct kernel kernel = { .nest.operands = { panel->operand,
-								    panel->operand } };
+			struct kernel kernel = { .nest = {
+							 .kind = MUNTIN_CMD_TRANSFER,
+							 .order = move->node->order,
+							 .nr_operands = 2,
+							 .operands = { panel->operand,
+								       panel->operand },
+						 } };
 
 			columns = first_box(&panel->columns, move->columns.start + c,
 					    move->columns.start + move->columns.size);
@@ -206,7 +247,7 @@ static void transfer(struct steps *steps, struct step *step, const struct move *
 				r * move->tile.row_stride + c * move->tile.column_stride;
 			add_box(&kernel.nest, &panel->rows, rows, move->tile.row_stride);
 			add_box(&kernel.nest, &panel->columns, columns, move->tile.column_stride);
-			add_transfer(steps, step, move, &kernel, store);
+			add_wrapped(steps, step, move, &kernel, store, move->rows.start + r, 0);
 		}
 	}
 }

@@ -34,6 +34,7 @@ bool panel_init(struct panel *panel, const struct ir_node *node, int operand, en
 		enum muntin_role columns);
 
 int64_t side_size(const struct side *side);
+bool same_side(const struct side *a, const struct side *b);
 
 /* CHANNEL_WEIGHTS if the node's job never writes the panel, which can then be fetched early. */
 int panel_channel(const struct panel *panel, const struct ir_node *node);
@@ -46,12 +47,22 @@ int64_t tile_bytes(const struct panel *panel, int64_t rows, int64_t columns);
 double tile_lines(const struct panel *panel, int64_t rows, int64_t columns);
 struct tile tile_at(const struct panel *panel, int64_t address, int64_t rows, int64_t columns);
 
+/*
+ * A side's windows on one axis start `shift` tokens on, so the last runs over the end and
+ * goes on at the start. The numbers are the side's dimensions.
+ */
+struct wrap {
+	int64_t shift; /* less than a window; zero for none */
+	int window, token;
+};
+
 struct move {
 	const struct ir_node *node; /* that the transfer counts toward */
 	int core;
 	const struct panel *panel;
 	struct spot spot; /* of the panel's buffer */
 	struct range rows, columns;
+	const struct wrap *wraps; /* of the rows, which are then whole windows; or NULL */
 	struct tile tile;
 	uint16_t cores; /* makes a load a multicast */
 };

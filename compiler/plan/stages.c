@@ -32,15 +32,13 @@ static struct choice *choose(struct plan *plan, struct ir_node **nodes, int coun
 		if (!plan->on_chip)
 			continue;
 		offer(choices, start, 1, STAGE_COLUMNS, columns_cost(machine, nodes[start]));
-		for (int length = 1; length <= MAX_MEMBERS && start + length <= count; length++) {
-			double cycles = COST_IMPOSSIBLE;
+		chain_start(chain, chain_rows(nodes + start, count - start));
+		for (int n = start; n < count && chain_extend(chain, nodes[n]); n++) {
+			double cycles = chain_fit(chain, machine);
 
-			if (chain_build(chain, nodes + start, length))
-				cycles = chain_fit(chain, machine);
-			else if (chain->rows) /* or else they are maps, which a later node may lead */
+			if (cycles == COST_IMPOSSIBLE)
 				break;
-			if (cycles < COST_IMPOSSIBLE)
-				offer(choices, start, length, STAGE_CHAIN, cycles);
+			offer(choices, start, chain->nr_members, STAGE_CHAIN, cycles);
 		}
 	}
 	return choices;
@@ -71,7 +69,10 @@ static void plan_job(struct plan *plan, struct job *job, bool setup)
 					   .nr_nodes = choices[end].nr_nodes };
 		if (stage->kind == STAGE_CHAIN) {
 			stage->chain = ir_alloc(graph, 1, sizeof(*stage->chain));
-			chain_build(stage->chain, stage->nodes, stage->nr_nodes);
+			chain_start(stage->chain,
+				    chain_rows(stage->nodes, count - (int)(stage->nodes - nodes)));
+			for (int n = 0; n < stage->nr_nodes; n++)
+				chain_extend(stage->chain, stage->nodes[n]);
 			chain_fit(stage->chain, &plan->machine);
 		}
 	}

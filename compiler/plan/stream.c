@@ -48,31 +48,6 @@ static bool take_part(struct ir_node *node, const struct split *split, int core)
 	return !core;
 }
 
-static double engine_cycles(const struct ir_node *node)
-{
-	double batch = (double)ir_role_size(node, MUNTIN_ROLE_PARALLEL);
-	int64_t m = ir_role_size(node, MUNTIN_ROLE_M), n = ir_role_size(node, MUNTIN_ROLE_N);
-	int64_t k = ir_role_size(node, MUNTIN_ROLE_K), v = ir_role_size(node, MUNTIN_ROLE_V);
-	enum muntin_dtype dtype = node->operands[1].dtype;
-
-	switch (node->kind) {
-	case MUNTIN_CMD_MATMUL:
-		return batch * cost_overlap(cost_matrix(dtype, m, n, k), cost_vector(node, m, n));
-	case MUNTIN_CMD_ATTENTION:
-		return batch *
-		       cost_overlap(cost_matrix(dtype, m, n, k) + cost_matrix(dtype, m, v, n),
-				    cost_vector(node, m, n));
-	case MUNTIN_CMD_NORM:
-		return batch * cost_vector(node, 1, k);
-	case MUNTIN_CMD_SORT:
-	case MUNTIN_CMD_SCAN:
-		return batch * (double)k * log2((double)k + 1);
-	default:
-		return cost_vector(node, 1,
-				   ir_nest_count(node) / ir_role_size(node, MUNTIN_ROLE_INDEXED));
-	}
-}
-
 static double host_lines(const struct ir_node *node)
 {
 	double lines = 0;
@@ -110,8 +85,8 @@ static void consider(const struct machine *machine, const struct ir_node *node, 
 	take_part(&part, &split, 0);
 	bus = cost_bus(machine, nr_parts * host_lines(&part));
 	/* Each further core is one more that the next stage must hear from. */
-	split.cycles = cost_overlap(engine_cycles(&part), bus) + EXPOSED_SHARE * bus +
-		       COST_BARRIER + nr_parts * MUNTIN_SIGNAL_LATENCY;
+	split.cycles = cost_overlap(cost_engines(&part), bus) + EXPOSED_SHARE * bus + COST_BARRIER +
+		       nr_parts * MUNTIN_SIGNAL_LATENCY;
 	if (split.cycles < best->cycles)
 		*best = split;
 }
