@@ -6,11 +6,13 @@ firmware_cc = find_program('riscv64-unknown-elf-gcc')
 firmware_objcopy = find_program('riscv64-unknown-elf-objcopy')
 
 firmware_sources = files(
+  'compute/constants.c',
   'compute/dma.c',
   'compute/list.c',
   'compute/main.c',
   'compute/matrix.c',
   'compute/nest.c',
+  'compute/replay.c',
   'compute/vector.c',
   'header.c',
   'kernels/attention.c',

@@ -29,9 +29,9 @@ _Static_assert(sizeof(struct reserved) == MUNTIN_CMD_RESERVED_BYTES, "the reserv
  * The processor's way to an address that has been checked. An access waits for the
  * engines' operations on those bytes, and the compiler must not move it past a start.
  */
-static inline volatile void *scratchpad(uint32_t address)
+static inline volatile void *scratchpad(size_t address)
 {
-	return (volatile void *)(MUNTIN_MAP_SCRATCHPAD + (uintptr_t)address);
+	return (volatile void *)(MUNTIN_MAP_SCRATCHPAD + address);
 }
 
 /* Ends the job. */

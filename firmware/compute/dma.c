@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Programs the DMA channels. Levels beyond the hardware's four become a loop of operations. */
 #include "compute/dma.h"
+#include "compute/replay.h"
 
 static void set_sizes(volatile struct muntin_dma_regs *dma, uint64_t inner, uint64_t outer)
 {
@@ -19,7 +20,7 @@ static void launch(volatile struct muntin_dma_regs *dma, uint64_t start, uint64_
 {
 	dma->src = src;
 	dma->dst = dst;
-	dma->start = start;
+	engine_start(MUNTIN_ENGINE_DMA0 + (dma != CORE->dma), start, 2);
 }
 
 static void launch_levels(volatile struct muntin_dma_regs *dma, uint64_t start, uint64_t dst,

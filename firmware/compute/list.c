@@ -10,10 +10,11 @@
 #define LIST_CHANNEL 1
 
 /* In bytes. */
-static uint32_t list_offset; /* from the command buffer */
-static uint32_t list_size;
-static uint32_t current, next; /* descriptors, from the list's start */
-static uint32_t chunk; /* the number of the current descriptor's */
+static size_t list_offset; /* from the command buffer */
+static size_t list_size;
+static size_t current, next; /* descriptors, from the list's start */
+static size_t chunk_end;
+static size_t window; /* what turns an offset in the current chunk into a scratchpad address */
 
 static uint32_t buffer_of(uint32_t number)
 {
@@ -28,6 +29,13 @@ static void fetch_chunk(uint32_t number)
 		dma_move_run(LIST_CHANNEL, MUNTIN_DMA_READ, buffer_of(number),
 			     CORE->commands + list_offset + start,
 			     min(list_size - start, LIST_CHUNK + MUNTIN_CMD_MAX_LENGTH));
+}
+
+static __attribute__((noinline)) void enter_chunk(size_t number)
+{
+	fetch_chunk(number + 1);
+	chunk_end = (number + 1) * LIST_CHUNK;
+	window = buffer_of(number) - number * LIST_CHUNK;
 }
 
 void list_open(void)
@@ -54,7 +62,6 @@ void list_open(void)
 	list_size = header->lists[CORE->core].size;
 	require((list_offset | list_size) % sizeof(uint64_t) == 0);
 	fetch_chunk(0);
-	fetch_chunk(1);
 }
 
 bool list_next(struct muntin_cmd *head, const volatile uint64_t **words)
@@ -67,9 +74,9 @@ bool list_next(struct muntin_cmd *head, const volatile uint64_t **words)
 	if (next == list_size)
 		return false;
 	current = next;
-	if (current / LIST_CHUNK != chunk)
-		fetch_chunk(++chunk + 1);
-	*words = scratchpad(buffer_of(chunk) + current % LIST_CHUNK);
+	if (current >= chunk_end)
+		enter_chunk(current / LIST_CHUNK);
+	*words = scratchpad(window + current);
 	first.word = **words;
 	*head = first.head;
 	CORE->tag = head->tag;
@@ -83,5 +90,5 @@ bool list_next(struct muntin_cmd *head, const volatile uint64_t **words)
 
 void list_refuse(void)
 {
-	core_fault(MUNTIN_STATUS_BAD_COMMAND, (uint64_t)list_offset + current, 0);
+	core_fault(MUNTIN_STATUS_BAD_COMMAND, list_offset + current, 0);
 }

@@ -23,4 +23,18 @@ static inline void require(bool condition)
 		list_refuse();
 }
 
+/* Copies a descriptor's structure into `size` bytes, by the rules for short and long ones. */
+static inline void descriptor_copy(void *to, size_t size, struct muntin_cmd head,
+				   const volatile uint64_t *words)
+{
+	size_t wanted = size / sizeof(*words), given = head.size / sizeof(*words), i;
+	uint64_t *copy = to;
+
+	*(struct muntin_cmd *)copy = head;
+	for (i = 1; i < wanted; i++)
+		copy[i] = i < given ? words[i] : 0;
+	for (; i < given; i++)
+		require(!words[i]);
+}
+
 #endif

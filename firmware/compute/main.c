@@ -5,6 +5,7 @@
  * A wait is put off until the next operation is about to be issued, so the
  * following kernel is checked and planned in time that would be spent asleep.
  */
+#include "compute/constants.h"
 #include "entry.h"
 #include "kernels/kernels.h"
 
@@ -52,15 +53,31 @@ static void run_signal(struct muntin_cmd head, const volatile uint64_t *words)
 					  (uint64_t)signal.semaphore << MUNTIN_DMA_SEMAPHORE_SHIFT;
 }
 
-static void run_nest(struct muntin_cmd head, const volatile uint64_t *words)
+static __attribute__((noinline)) void plan_and_run(struct muntin_cmd head,
+						   const volatile uint64_t *words)
 {
 	const struct kernel *kernel = head.kind < MUNTIN_NR_CMD_KINDS ? kernels[head.kind] : NULL;
 
 	require(kernel);
-	nest_read(kernel, head, words);
+	nest_read(kernel, head, replay_prepare(head, words));
+	constants_begin();
 	kernel->plan();
+	replay_begin();
 	serve_pending_wait(head.tag);
 	kernel->run();
+	replay_end();
+}
+
+static void run_nest(struct muntin_cmd head, const volatile uint64_t *words)
+{
+	const struct recording *recording = replay_find(head, words);
+
+	if (!recording) {
+		plan_and_run(head, words);
+		return;
+	}
+	serve_pending_wait(head.tag);
+	replay_run(recording);
 }
 
 void compute_main(void)

@@ -12,21 +12,9 @@
 
 struct nest nest;
 
-void descriptor_copy(void *to, size_t size, struct muntin_cmd head, const volatile uint64_t *words)
-{
-	size_t wanted = size / sizeof(*words), given = head.size / sizeof(*words), i;
-	uint64_t *copy = to;
-
-	*(struct muntin_cmd *)copy = head;
-	for (i = 1; i < wanted; i++)
-		copy[i] = i < given ? words[i] : 0;
-	for (; i < given; i++)
-		require(!words[i]);
-}
-
 /* Inlined, so that an entry is a straight line of loads and stores. */
-static inline __attribute__((always_inline)) const volatile uint64_t *
-copy_entry(void *entry, const volatile uint64_t *words, size_t count)
+static inline __attribute__((always_inline)) const uint64_t *
+copy_entry(void *entry, const uint64_t *words, size_t count)
 {
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++)
@@ -34,7 +22,7 @@ copy_entry(void *entry, const volatile uint64_t *words, size_t count)
 	return words + count;
 }
 
-static void copy_tables(const volatile uint64_t *words)
+static void copy_tables(const uint64_t *words)
 {
 	const struct muntin_cmd_nest *cmd = &nest.cmd;
 	size_t nr_operands = cmd->nr_operands, nr_dims = cmd->nr_dims, nr_insns = cmd->nr_insns;
@@ -96,8 +84,10 @@ static void check_strides(size_t index, unsigned int roles)
 	if (operand->space != MUNTIN_SPACE_SCRATCHPAD || is_rolled(index))
 		return;
 	require(any <= UINT32_MAX && !(operand->offset & (unit - 1)));
-	require(operand->offset >= MUNTIN_CMD_RESERVED_BYTES + below * unit);
-	require(operand->offset + (above + 1) * unit <= CORE->scratchpad_size);
+	nest.below[index] = below *= unit;
+	nest.above[index] = above = (above + 1) * unit;
+	require(operand->offset >= MUNTIN_CMD_RESERVED_BYTES + below);
+	require(operand->offset + above <= CORE->scratchpad_size);
 }
 
 static void check_operand(const struct kernel *kernel, size_t index)
@@ -122,7 +112,7 @@ static void check_operand(const struct kernel *kernel, size_t index)
 	check_strides(index, kernel->roles[index]);
 }
 
-void nest_read(const struct kernel *kernel, struct muntin_cmd head, const volatile uint64_t *words)
+void nest_read(const struct kernel *kernel, struct muntin_cmd head, const uint64_t *words)
 {
 	const struct muntin_cmd_nest *cmd = &nest.cmd;
 
@@ -140,7 +130,7 @@ void nest_read(const struct kernel *kernel, struct muntin_cmd head, const volati
 
 	copy_tables(words + head.size / sizeof(*words));
 	nest.kernel = kernel;
-	nest.staging = false;
+	nest.staging = nest.on_processor = false;
 	check_dims(kernel);
 	for (size_t i = 0, count = cmd->nr_operands; i < count; i++)
 		check_operand(kernel, i);

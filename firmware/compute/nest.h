@@ -37,6 +37,7 @@ struct nest {
 	/* By role. A dimension of size 1 is left out, unless it is INDEXED. */
 	dim_set dims_of[MUNTIN_NR_ROLES];
 	bool staging; /* some operand goes through the workspace */
+	bool on_processor; /* the processor works on the data itself */
 
 	/*
 	 * For each operand: its address, the bytes that its strides count (1 for positions),
@@ -46,6 +47,9 @@ struct nest {
 	uint8_t unit[MUNTIN_MAX_OPERANDS];
 	int64_t cursor[MUNTIN_MAX_OPERANDS];
 
+	/* For one in the scratchpad: the bytes that it spans before its address, and from there. */
+	uint32_t below[MUNTIN_MAX_OPERANDS], above[MUNTIN_MAX_OPERANDS];
+
 	struct muntin_operand operands[MUNTIN_MAX_OPERANDS];
 	_Alignas(8) struct muntin_dim dims[MUNTIN_MAX_DIMS];
 	struct muntin_insn insns[MUNTIN_MAX_INSNS];
@@ -53,11 +57,8 @@ struct nest {
 
 extern struct nest nest;
 
-/* Copies a descriptor's structure into `size` bytes, by the rules for short and long ones. */
-void descriptor_copy(void *to, size_t size, struct muntin_cmd head, const volatile uint64_t *words);
-
 /* Copies a descriptor into `nest`, and checks all of it that `kernel` describes. */
-void nest_read(const struct kernel *kernel, struct muntin_cmd head, const volatile uint64_t *words);
+void nest_read(const struct kernel *kernel, struct muntin_cmd head, const uint64_t *words);
 
 /* Appends another view of an operand. There must be room. */
 void nest_repeat_operand(unsigned int operand);

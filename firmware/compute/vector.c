@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Programs the vector engine, and keeps the rings of constants. */
-#include "compute/vector.h"
-
-#define RING_LENGTH(ring) (sizeof((struct reserved){}.ring) / sizeof(uint64_t))
+/* Programs the vector engine. */
+#include "compute/constants.h"
 
 _Static_assert(offsetof(struct view, stride) == offsetof(struct muntin_vector_operand, stride) &&
 		       offsetof(struct view, dtype) == sizeof(struct muntin_vector_operand),
 	       "a view starts with the engine's operand");
-_Static_assert(RING_LENGTH(constants) > 2 * MUNTIN_MAX_INSNS, "a kernel's constants must last");
-
-static uint32_t nr_constants, nr_passing_constants;
 
 unsigned int combine_op(unsigned int combine)
 {
@@ -22,41 +17,6 @@ unsigned int combine_op(unsigned int combine)
 	return ops[combine];
 }
 
-static uint32_t next_constant(void)
-{
-	return offsetof(struct reserved, constants) +
-	       nr_constants++ % RING_LENGTH(constants) * sizeof(uint64_t);
-}
-
-struct view constant_float(unsigned int compute, double value)
-{
-	uint32_t address = next_constant();
-
-	if (compute == MUNTIN_F32)
-		*(volatile float *)scratchpad(address) = (float)value;
-	else
-		*(volatile double *)scratchpad(address) = value;
-	return (struct view){ .address = address, .dtype = compute };
-}
-
-struct view constant_integer(unsigned int compute, int64_t value)
-{
-	uint32_t address = next_constant();
-
-	/* An S32 is the low half. */
-	*(volatile int64_t *)scratchpad(address) = value;
-	return (struct view){ .address = address, .dtype = compute };
-}
-
-struct view passing_constant(int64_t value)
-{
-	uint32_t address = offsetof(struct reserved, passing_constants) +
-			   nr_passing_constants++ % RING_LENGTH(passing_constants) * sizeof(value);
-
-	*(volatile int64_t *)scratchpad(address) = value;
-	return (struct view){ .address = address, .dtype = MUNTIN_S64 };
-}
-
 static inline uint64_t bind(unsigned int operand, const struct view *view)
 {
 	vector_operand(operand, view);
@@ -66,22 +26,26 @@ static inline uint64_t bind(unsigned int operand, const struct view *view)
 void vector_unary(unsigned int op, unsigned int compute, const struct view *dst,
 		  const struct view *a)
 {
-	CORE->vector.start = op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) |
-			     bind(1, a);
+	engine_start(MUNTIN_ENGINE_VECTOR,
+		     op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a), 2);
 }
 
 void vector_binary(unsigned int op, unsigned int compute, const struct view *dst,
 		   const struct view *a, const struct view *b)
 {
-	CORE->vector.start = op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) |
-			     bind(1, a) | bind(2, b);
+	engine_start(MUNTIN_ENGINE_VECTOR,
+		     op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a) |
+			     bind(2, b),
+		     3);
 }
 
 void vector_ternary(unsigned int op, unsigned int compute, const struct view *dst,
 		    const struct view *a, const struct view *b, const struct view *c)
 {
-	CORE->vector.start = op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) |
-			     bind(1, a) | bind(2, b) | bind(3, c);
+	engine_start(MUNTIN_ENGINE_VECTOR,
+		     op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a) |
+			     bind(2, b) | bind(3, c),
+		     4);
 }
 
 /* The first axis on which the view is contiguous for more than one element, if there is one. */

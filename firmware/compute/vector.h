@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The vector engine: views of the scratchpad, constants, and operations over the shape last set. */
+/* The vector engine: views of the scratchpad, and operations over the shape last set. */
 #ifndef FIRMWARE_VECTOR_H
 #define FIRMWARE_VECTOR_H
 
-#include "compute/core.h"
+#include "compute/replay.h"
 
 /* Laid out as a struct muntin_vector_operand, so that two stores program it. */
 struct view {
@@ -31,16 +31,6 @@ static inline unsigned int compute_type_of(unsigned int dtype)
 
 /* The elementwise operation behind an enum muntin_combine other than ASSIGN. */
 unsigned int combine_op(unsigned int combine);
-
-/*
- * Scalars for the engine, in the reserved bytes. They go round a ring, so that the store
- * never waits for an earlier reader. Make them once, while planning: they last one kernel.
- */
-struct view constant_float(unsigned int compute, double value);
-struct view constant_integer(unsigned int compute, int64_t value);
-
-/* An S64 that lasts only for the next few operations, and so may be made for each tile. */
-struct view passing_constant(int64_t value);
 
 static inline void vector_shape(uint32_t lanes, uint32_t rows, uint32_t planes)
 {

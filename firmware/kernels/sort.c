@@ -60,6 +60,7 @@ static void plan(void)
 	axis_of(&line, nest.dims_of[MUNTIN_ROLE_K]);
 	axis_of(&outer, nest.dims_of[MUNTIN_ROLE_PARALLEL]);
 	length = (uint32_t)axis_elements(&line);
+	nest.on_processor = true;
 	workspace_fit(lay_out, line.span);
 }
 

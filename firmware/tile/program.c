@@ -32,7 +32,7 @@ static struct {
 	uint8_t operands; /* a bit for each that it reads */
 	bool owns_value; /* VALUE is the kernel's, and register 0 */
 	bool needs_copy; /* `last` is not yet the result */
-	bool uses_libm;
+
 	struct view result;
 
 	struct stream *streams[MUNTIN_MAX_OPERANDS];
@@ -134,7 +134,7 @@ static void compile_step(size_t number, const struct view *dst)
 	step->views[0] = program.sources[MUNTIN_SRC_RESULT + number] = dst;
 	step->start = start | vector_type(0, dst->dtype);
 	step->on_processor = insn->op >= MUNTIN_OP_FIRST_LIBM;
-	program.uses_libm |= step->on_processor;
+	nest.on_processor |= step->on_processor;
 }
 
 void program_open(const struct axis *const axes[MUNTIN_VECTOR_DIMS], unsigned int value_type,
@@ -150,7 +150,6 @@ void program_open(const struct axis *const axes[MUNTIN_VECTOR_DIMS], unsigned in
 	program.result.dtype = result_type;
 	program.needs_copy = result_type != PROGRAM_NO_TYPE;
 	program.owns_value = value_type != PROGRAM_NO_TYPE;
-	program.uses_libm = false;
 
 	if (!program.owns_value && (!count || (read & BIT(MUNTIN_SRC_VALUE)))) {
 		require(nest.cmd.nr_operands > 1);
@@ -193,7 +192,7 @@ void program_lay_out(unsigned int nr_slots)
 	for (struct reg *reg = program.regs + program.owns_value; reg < program.regs_end; reg++)
 		reg->view = workspace_view(reg->view.dtype, axes[0]->tile, axes[1]->tile,
 					   axes[2]->tile);
-	if (program.uses_libm)
+	if (nest.on_processor)
 		libm_lay_out((uint64_t)axes[0]->tile * axes[1]->tile * axes[2]->tile);
 }
 
@@ -219,7 +218,7 @@ static void start_step(const struct step *step)
 		vector_operand(2, step->views[2]);
 	if (step->nr_sources > 2)
 		vector_operand(3, step->views[3]);
-	CORE->vector.start = step->start;
+	engine_start(MUNTIN_ENGINE_VECTOR, step->start, 1 + step->nr_sources);
 }
 
 const struct view *program_run(const struct view *value, const struct view *result)

@@ -10,8 +10,8 @@
 #ifndef FIRMWARE_STREAM_H
 #define FIRMWARE_STREAM_H
 
+#include "compute/constants.h"
 #include "compute/dma.h"
-#include "compute/vector.h"
 #include "tile/axis.h"
 
 #define STREAM_MAX_SLOTS 33

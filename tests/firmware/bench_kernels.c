@@ -17,7 +17,8 @@
 /* Where the next operands go. */
 static uint64_t scratchpad_end, host_end;
 
-static int place(struct command *command, unsigned int space, unsigned int dtype, const int32_t *strides)
+static int place(struct command *command, unsigned int space, unsigned int dtype,
+		 const int32_t *strides)
 {
 	uint64_t *end = space == CHIP ? &scratchpad_end : &host_end, start = *end, count = 1;
 
@@ -29,7 +30,10 @@ static int place(struct command *command, unsigned int space, unsigned int dtype
 
 static int apply(struct command *command, unsigned int op, int a, int b, int c)
 {
-	return add_insn(command, (struct muntin_insn){ op, MUNTIN_F32, MUNTIN_F32, { a, b, c }, .immediate = bits_of(0.125) });
+	return add_insn(
+		command,
+		(struct muntin_insn){
+			op, MUNTIN_F32, MUNTIN_F32, { a, b, c }, .immediate = bits_of(0.125) });
 }
 
 struct work {
@@ -86,7 +90,8 @@ static void linear_gelu(struct command *command, const struct work *work)
 
 	matmul(command, work);
 	bias = place(command, work->space, work->dtype, STRIDES(0, 1, 0));
-	apply(command, MUNTIN_OP_GELU, apply(command, MUNTIN_OP_ADD, MUNTIN_SRC_VALUE, bias, 0), 0, 0);
+	apply(command, MUNTIN_OP_GELU, apply(command, MUNTIN_OP_ADD, MUNTIN_SRC_VALUE, bias, 0), 0,
+	      0);
 }
 
 static void layer_norm(struct command *command, const struct work *work)
@@ -128,7 +133,8 @@ static void depthwise(struct command *command, const struct work *work)
 	command->nest.head.kind = MUNTIN_CMD_REDUCE;
 	command->nest.mode = MUNTIN_COMBINE_SUM;
 	for (int d = 0; d < 5; d++)
-		add_dim(command, d < 3 ? MUNTIN_ROLE_PARALLEL : MUNTIN_ROLE_K, d < 3 ? work->size[d] : side);
+		add_dim(command, d < 3 ? MUNTIN_ROLE_PARALLEL : MUNTIN_ROLE_K,
+			d < 3 ? work->size[d] : side);
 	place(command, work->space, work->dtype, STRIDES(work->size[1] * channels, channels, 1));
 	place(command, work->space, work->dtype, STRIDES(row, channels, 1, row, channels));
 	place(command, work->space, work->dtype, STRIDES(0, 0, 1, side * channels, channels));
@@ -160,8 +166,13 @@ static void scatter(struct command *command, const struct work *work)
 	move_rows(command, work, MUNTIN_CMD_SCATTER);
 }
 
-#define WORK(write, space, dtype, ...) \
-	{ #write " " #__VA_ARGS__, write, space, MUNTIN_##dtype, { __VA_ARGS__ } }
+#define WORK(write, space, dtype, ...)                                 \
+	{                                                              \
+#write " " #__VA_ARGS__, write, space, MUNTIN_##dtype, \
+		{                                                      \
+			__VA_ARGS__                                    \
+		}                                                      \
+	}
 
 static const struct work works[] = {
 	WORK(transfer, CHIP, BF16, 49, 96),
@@ -229,7 +240,8 @@ static bool measure(struct rig *rig, const struct work *work)
 	}
 	result = rig_run(rig);
 	if (result.status != MUNTIN_STATUS_OK) {
-		fprintf(stderr, "%s: status %u at pc %#llx\n", work->name, result.status, result.pc);
+		fprintf(stderr, "%s: status %u at pc %#llx\n", work->name, result.status,
+			result.pc);
 		return false;
 	}
 	core_cycles = result.cycles * MUNTIN_M1_CORES;
@@ -238,7 +250,8 @@ static bool measure(struct rig *rig, const struct work *work)
 	       result.cycles / repeats, counters->instructions / repeats / MUNTIN_M1_CORES,
 	       share(counters->busy[MUNTIN_ENGINE_MATRIX], core_cycles),
 	       share(counters->busy[MUNTIN_ENGINE_VECTOR], core_cycles),
-	       share(counters->host_read + counters->host_written, result.cycles * MUNTIN_M1_BANDWIDTH));
+	       share(counters->host_read + counters->host_written,
+		     result.cycles * MUNTIN_M1_BANDWIDTH));
 	return true;
 }
 

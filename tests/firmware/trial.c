@@ -204,6 +204,23 @@ int trial_repeat_result(struct trial *trial)
 	return operand;
 }
 
+/* Runs the nest first with everything moved, each by its own distance, so that it is recorded. */
+static void write_rehearsal(const struct trial *trial, struct rig *rig)
+{
+	struct command moved = trial->command;
+
+	for (int i = 1; i < moved.nest.nr_operands; i++) {
+		if (moved.operands[i].space == MUNTIN_SPACE_SCRATCHPAD &&
+		    trial->placements[i].count)
+			moved.operands[i].offset += 8 * i;
+	}
+	for (int i = 0; i < moved.nest.nr_operands; i++)
+		moved.operands[i].offset +=
+			moved.operands[i].space == MUNTIN_SPACE_SCRATCHPAD ? 64 : 0;
+	moved.nest.workspace += GUARD;
+	rig_nest(rig, &moved);
+}
+
 void trial_write(struct trial *trial, struct rig *rig)
 {
 	const uint32_t first = MUNTIN_CMD_RESERVED_BYTES;
@@ -222,6 +239,8 @@ void trial_write(struct trial *trial, struct rig *rig)
 	store = copy_command(HOST, first, MUNTIN_SPACE_SCRATCHPAD, first,
 			     trial->scratchpad_end - first);
 	rig_begin(rig);
+	if (trial->command.operands[0].space == MUNTIN_SPACE_SCRATCHPAD && trial_chance(trial, 70))
+		write_rehearsal(trial, rig);
 	rig_nest(rig, &load);
 	rig_nest(rig, &trial->command);
 	rig_nest(rig, &store);
