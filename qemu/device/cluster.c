@@ -8,15 +8,30 @@
 #include "muntin_device.h"
 
 #define QUANTUM 16384 /* instructions that a core may run ahead in one step */
+#define HUGE_PAGE (2U << 20)
 
-static size_t mapped_size(const struct m1_scratchpad *scratchpad)
+/* Returns room for all the scratchpads. Huge pages spare the host's TLB and its second cache. */
+static uint8_t *map_scratchpads(struct m1_cluster *cluster, size_t size)
 {
-	return scratchpad->size + M1_SCRATCHPAD_SLACK;
+	size_t rounded = m1_div_up(size, HUGE_PAGE) * HUGE_PAGE;
+	uint8_t *mapping = mmap(NULL, rounded + HUGE_PAGE, PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (mapping == MAP_FAILED)
+		return NULL;
+	cluster->mapping = mapping;
+	cluster->mapping_size = rounded + HUGE_PAGE;
+	/* At least a page stays behind the last scratchpad, as its slack. */
+	mapping += -(uintptr_t)mapping % HUGE_PAGE;
+	madvise(mapping, rounded, MADV_HUGEPAGE);
+	return mapping;
 }
 
 int m1_cluster_init(struct m1_cluster *cluster, const struct muntin_device_config *config,
 		    struct m1_image *image, struct m1_bus *bus, struct m1_injector *injector)
 {
+	uint8_t *memory = map_scratchpads(cluster, (size_t)config->nr_cores * config->scratchpad_size);
+
 	cluster->bandwidth = config->bandwidth;
 	cluster->always_check_races = config->check_races;
 	cluster->injector = injector;
@@ -27,7 +42,7 @@ int m1_cluster_init(struct m1_cluster *cluster, const struct muntin_device_confi
 	cluster->cores = calloc(config->nr_cores, sizeof(*cluster->cores));
 	cluster->marks = calloc(config->scratchpad_size, 1);
 	cluster->list = malloc(config->scratchpad_size);
-	if (!cluster->cores || !cluster->marks || !cluster->list)
+	if (!memory || !cluster->cores || !cluster->marks || !cluster->list)
 		return -ENOMEM;
 
 	for (; cluster->nr_cores < config->nr_cores; cluster->nr_cores++) {
@@ -37,10 +52,7 @@ int m1_cluster_init(struct m1_cluster *cluster, const struct muntin_device_confi
 		core->cluster = cluster;
 		core->number = cluster->nr_cores;
 		scratchpad->size = config->scratchpad_size;
-		scratchpad->bytes = mmap(NULL, mapped_size(scratchpad), PROT_READ | PROT_WRITE,
-					 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		if (scratchpad->bytes == MAP_FAILED)
-			return -ENOMEM;
+		scratchpad->bytes = memory + (size_t)core->number * scratchpad->size;
 		cluster->backlog.streams[core->number].scratchpad = scratchpad->bytes;
 		m1_core_init(core, image);
 	}
@@ -52,9 +64,8 @@ void m1_cluster_fini(struct m1_cluster *cluster)
 {
 	m1_cluster_halt(cluster);
 	m1_backlog_fini(&cluster->backlog);
-	for (unsigned int i = 0; i < cluster->nr_cores; i++)
-		munmap(cluster->cores[i].scratchpad.bytes,
-		       mapped_size(&cluster->cores[i].scratchpad));
+	if (cluster->mapping)
+		munmap(cluster->mapping, cluster->mapping_size);
 	free(cluster->list);
 	free(cluster->marks);
 	free(cluster->cores);

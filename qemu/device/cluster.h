@@ -48,6 +48,8 @@ struct m1_cluster {
 	struct m1_core *stepped; /* runs one instruction at a time, for the debugger */
 
 	struct m1_core *cores;
+	void *mapping; /* holds the scratchpads */
+	size_t mapping_size;
 	uint8_t register_permissions[sizeof(struct muntin_core_regs) / sizeof(uint64_t)];
 	uint8_t *marks; /* a byte for each of a scratchpad, all zero between overlap checks */
 	int64_t *list; /* room for the offsets of the transfer that is being started */

@@ -13,6 +13,7 @@
 #define MAX_PENDING_WORK (1U << 18) /* of a stream; it bounds the wait for an abort */
 #define WORK_WORTH_A_WAKE 2048 /* less is done sooner than a thread wakes */
 #define IDLE_ROUNDS 400 /* before a worker sleeps */
+#define WORD_SHIFT 3
 #define NO_STREAM MUNTIN_MAX_CORES
 
 static void fill(uint8_t *to, uint32_t size, uint64_t pattern)
@@ -214,10 +215,32 @@ struct m1_task *m1_backlog_prepare(struct m1_backlog *backlog, unsigned int inde
 	return task;
 }
 
+static void note_use(struct m1_stream *stream, struct m1_range range, uint64_t count)
+{
+	bool is_small = range.last - range.first < MUNTIN_LINE_SIZE;
+	unsigned int shift = is_small ? WORD_SHIFT : MUNTIN_PAGE_SHIFT;
+	uint64_t *uses = is_small ? stream->word_uses : stream->page_uses;
+
+	for (uint32_t slot = range.first >> shift; slot <= range.last >> shift; slot++)
+		uses[slot % M1_USE_SLOTS] = count;
+}
+
+static uint64_t last_use(const uint64_t *uses, unsigned int shift, struct m1_range range)
+{
+	uint64_t count = 0;
+
+	for (uint32_t slot = range.first >> shift; slot <= range.last >> shift; slot++)
+		count = m1_max(count, uses[slot % M1_USE_SLOTS]);
+	return count;
+}
+
 void m1_backlog_submit(struct m1_backlog *backlog, unsigned int index, uint64_t new_work)
 {
 	struct m1_stream *stream = &backlog->streams[index];
+	const struct m1_task *task = task_at(stream, stream->submitted);
 
+	for (unsigned int i = 0; i < task->nr_ranges; i++)
+		note_use(stream, task->ranges[i], stream->submitted + 1);
 	stream->work += new_work;
 	atomic_store_explicit(&stream->submitted, stream->submitted + 1, memory_order_release);
 	announce(backlog, new_work);
@@ -259,8 +282,10 @@ void m1_backlog_use_host(struct m1_backlog *backlog, unsigned int index, bool wr
 /* How many tasks must have finished before an access, or zero if they all have. */
 static uint64_t last_conflict(struct m1_stream *stream, struct m1_range range)
 {
-	for (uint64_t count = stream->submitted, finished = stream->finished; count > finished;
-	     count--) {
+	uint64_t count = m1_max(last_use(stream->word_uses, WORD_SHIFT, range),
+				last_use(stream->page_uses, MUNTIN_PAGE_SHIFT, range));
+
+	for (uint64_t finished = stream->finished; count > finished; count--) {
 		const struct m1_task *task = task_at(stream, count - 1);
 
 		for (unsigned int i = 0; i < task->nr_ranges; i++)

@@ -18,6 +18,7 @@
 
 #define M1_STREAM_TASKS 256
 #define M1_TASK_PIECES 32
+#define M1_USE_SLOTS 4096 /* addresses share them, which only costs a longer search */
 #define M1_CACHE_LINE 64
 
 enum m1_task_kind {
@@ -62,6 +63,8 @@ struct m1_stream {
 	uint64_t work; /* ever submitted, roughly in modelled cycles */
 	uint64_t last_host_access, last_host_write; /* `submitted` just after each */
 	uint8_t *scratchpad;
+	/* Likewise, for the last task that may touch each page, or each word if it touches few. */
+	uint64_t page_uses[M1_USE_SLOTS], word_uses[M1_USE_SLOTS];
 
 	/* Written by the thread that has claimed the stream. */
 	_Alignas(M1_CACHE_LINE) _Atomic uint64_t finished;
