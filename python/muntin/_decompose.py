@@ -75,15 +75,13 @@ def decompose(op: OpOverload, *args: Any, **kwargs: Any) -> Any:
 
 
 def export_table() -> dict[Any, Rule]:
-    """The same rules, for ExportedProgram.run_decompositions."""
+    """For ExportedProgram.run_decompositions: Core ATen's rules, and these for the rest."""
     prims = (getattr(torch.ops.prims, name) for name in torch.ops.prims)
-    known = {
-        *torch.export.default_decompositions().keys(),
-        *decomposition_table,
-        *(packet.default for packet in prims if hasattr(packet, "impl_aten")),
-    }
-    return {
+    others = [*decomposition_table, *(p.default for p in prims if hasattr(p, "impl_aten"))]
+    table: dict[Any, Rule] = {
         op: functools.partial(decompose, op)
-        for op in known
-        if isinstance(op, OpOverload) and not lowers(op) and not op._schema.is_mutable
+        for op in others
+        if isinstance(op, OpOverload) and not op._schema.is_mutable and not op._can_decompose()
     }
+    table.update(torch.export.default_decompositions().items())
+    return {op: rule for op, rule in table.items() if not lowers(op)}

@@ -43,8 +43,8 @@ class Trace:
 
 def _module_path(source: str) -> str:
     """From Dynamo's L['self']._modules['layers']._modules['0'].fc to layers.0.fc."""
-    words = re.findall(r"\w+", source)
-    return ".".join(word for word in words if word not in {"L", "G", "self", "getattr", "_modules"})
+    words = [w for w in re.findall(r"\w+", source) if w not in {"L", "G", "getattr", "_modules"}]
+    return ".".join(words[1:] if words[:1] in (["self"], ["fn"]) else words)
 
 
 def _origin(node: fx.Node) -> dict[str, Any]:

@@ -83,7 +83,7 @@ class Model:
     ) -> list[Any]:
         """Any argument may come by position or by name, however it came when exported."""
         positional, keywords = spec.child(0).num_children, spec.child(1).context
-        names = self._signature.get("arg_names", [])[:positional]
+        names = (self._signature.get("arg_names") or [])[:positional]
         names += [f"arg{i}" for i in range(len(names), positional)] + keywords
         given = dict(zip(names, args, strict=False)) | kwargs
         if given.keys() != set(names) or len(args) + len(kwargs) != len(names):

@@ -56,7 +56,6 @@ def main():
     if unknown := set(arguments.sections) - set(names):
         parser.error(f"there is no section {unknown.pop()}")
     warnings.simplefilter("ignore")
-    os.environ["PATH"] = f"{ROOT / 'build' / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
     print(machine(), end="\n\n")
     with Workloads(ROOT / "build") as workloads, torch.no_grad():

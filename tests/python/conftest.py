@@ -1,14 +1,11 @@
 # SPDX-License-Identifier: MIT
-"""Every test runs on the sim with the race check on, and finds the built command on PATH."""
+"""Every test runs on the sim with the race check on."""
 
 import os
-from pathlib import Path
 
 import pytest
 import torch
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
-os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), str(BUILD / "tools"), os.environ["PATH"]])
 os.environ["MUNTIN_CHECK_RACES"] = "1"
 os.environ["MUNTIN_DEVICE"] = "sim"
 

@@ -2,6 +2,7 @@
 """The routes from a case to the device, and the comparison with eager PyTorch."""
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,7 +11,10 @@ import muntin
 import numpy as np
 import torch
 from muntin.backend import backend
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), os.environ["PATH"]])
 
 RTOL = 1e-4
 ATOL = 2e-5  # times the largest finite magnitude in the expected tensor, where that exceeds 1
@@ -142,4 +146,6 @@ def check(build, route=through_backend):
     with muntin.profile(trace=False) as profile:
         got = observe(build, route)
     assert sum(run["cycles"] for run in profile.runs) > 0, "nothing ran on the device"
+    if route is through_functional_file:  # such a file does not say what shared storage
+        got, want = tree_map_only(torch.Tensor, torch.clone, (got, want))
     assert_same(got, want)

@@ -169,7 +169,7 @@ def test_geometry_changed_in_place():
         y = x * 2
         earlier = y.sum(0)
         y.t_().unsqueeze_(0)
-        return torch.add(y, 1, out=torch.empty(0)), earlier
+        return torch.add(y, 1, out=torch.empty(1, 4, 3)), earlier
 
     check(lambda: (fn, (torch.randn(3, 4),)))
 

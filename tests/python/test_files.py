@@ -124,7 +124,7 @@ def test_export_keeps_dynamic_dimensions(tmp_path):
 def test_decomposing_keeps_the_guards(tmp_path):
     class Branch(nn.Module):
         def forward(self, x):
-            return torch.kron(x, x) if x.shape[0] % 3 == 0 else x
+            return torch.special.xlog1py(x, x) if x.shape[0] % 3 == 0 else x
 
     shapes = ({0: torch.export.Dim.AUTO},)
     muntin.export(Branch(), (torch.randn(6),), tmp_path / "m.pt2", dynamic_shapes=shapes)
