@@ -15,6 +15,8 @@ static void add_result(struct importer *importer, struct value value, unsigned i
 	if (value.kind > VALUE_STRING)
 		ir_fail(graph, "output %zu is neither a tensor nor a plain constant",
 			importer->nr_outputs);
+	if (value.kind == VALUE_TENSOR && value.tensor->displacement)
+		value.tensor = kernel_gather(selection_of_displaced(value.tensor));
 	importer->outputs[importer->nr_outputs++] = value;
 	if (value.kind != VALUE_TENSOR)
 		return;
@@ -66,6 +68,8 @@ static void apply_mutations(struct importer *importer, const json_t *arguments, 
 			ir_fail(graph, "the graph is malformed: a written value is no tensor");
 		targets[i] = mutated_input(importer, &stored, spec);
 		values[i] = value.tensor;
+		if (values[i]->displacement)
+			values[i] = kernel_gather(selection_of_displaced(values[i]));
 		if (values[i]->buffer->storage != IR_TEMPORARY)
 			values[i] = tensor_stored(tensor_copy(values[i]));
 	}

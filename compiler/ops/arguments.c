@@ -13,6 +13,13 @@ const struct value *op_find_argument(const struct op *op, const char *name)
 	return NULL;
 }
 
+bool op_depends_on_data(const struct op *op, const char *name)
+{
+	const struct value *value = op_find_argument(op, name);
+
+	return value && value->kind == VALUE_TENSOR;
+}
+
 static _Noreturn void wrong_kind(struct op *op, const char *name, const struct value *value,
 				 const char *kind)
 {

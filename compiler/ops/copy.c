@@ -79,10 +79,13 @@ static struct tensor *lower_slice_scatter(struct op *op)
 
 static struct tensor *lower_select_scatter(struct op *op)
 {
-	struct tensor *result = op_updated(op);
+	struct tensor *result = op_updated(op), *region = select_by_arguments(op, result);
 
-	tensor_store(tensor_select(result, op_int(op, "dim", 0), op_int(op, "index", 0)),
-		     op_operand(op, 1));
+	if (region->displacement)
+		kernel_scatter(selection_of_displaced(region), MUNTIN_COMBINE_ASSIGN,
+			       op_operand(op, 1));
+	else
+		tensor_store(region, op_operand(op, 1));
 	return result;
 }
 

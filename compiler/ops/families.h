@@ -27,6 +27,7 @@ struct tensor *compare(int comparison, struct tensor *a, struct tensor *b);
 
 /* views.c: the part of `t` that the operator's arguments name. */
 struct tensor *slice_by_arguments(struct op *op, struct tensor *t);
+struct tensor *select_by_arguments(struct op *op, struct tensor *t);
 struct tensor *diagonal_by_arguments(struct op *op, struct tensor *t);
 struct tensor *strided_by_arguments(struct op *op, struct tensor *t);
 

@@ -69,12 +69,6 @@ static struct tensor *lower_bucketize(struct op *op)
 			   op_bool(op, "out_int32", false) ? MUNTIN_S32 : MUNTIN_S64);
 }
 
-enum {
-	BAG_SUM,
-	BAG_MEAN,
-	BAG_MAX
-};
-
 /* The bag of each index: one less than the number of offsets up to its position. */
 static struct tensor *find_bags(struct tensor *offsets, int64_t count)
 {
@@ -85,6 +79,38 @@ static struct tensor *find_bags(struct tensor *offsets, int64_t count)
 		       tensor_integer(graph, 1));
 	return sub(kernel_scan(MUNTIN_COMBINE_SUM, tensor_narrow(marks, 0, 0, count), 0), 1);
 }
+
+/* For each place of the result, which of the repeated elements it holds. */
+static struct tensor *find_repeated(struct op *op, struct tensor *counts)
+{
+	struct tensor *ends = kernel_scan(MUNTIN_COMBINE_SUM, tensor_cast(counts, MUNTIN_S64), 0);
+
+	if (!op_find_argument(op, "output_size"))
+		op_refuse(op, "its result's size depends on data; give output_size");
+	return find_bags(sub(ends, counts), op_int(op, "output_size", 0));
+}
+
+static struct tensor *lower_repeat_positions(struct op *op)
+{
+	return tensor_cast(find_repeated(op, op_operand(op, 0)), op_operand(op, 0)->dtype);
+}
+
+static struct tensor *lower_repeat_by_counts(struct op *op)
+{
+	struct tensor *x = op_operand(op, 0), *counts;
+	int axis;
+
+	x = op_find_argument(op, "dim") && x->rank ? x : tensor_flatten(x);
+	axis = tensor_axis(x, op_int(op, "dim", 0));
+	counts = tensor_expand(op_operand(op, 1), SHAPE(x->size[axis]));
+	return kernel_gather(selection_of_slices(x, axis, find_repeated(op, counts)));
+}
+
+enum {
+	BAG_SUM,
+	BAG_MEAN,
+	BAG_MAX
+};
 
 /* Combines rows into their bags. A spare last bag takes what belongs to none. */
 static struct tensor *fill_bags(struct tensor *rows, struct tensor *bag, int64_t count,
@@ -132,6 +158,8 @@ static const struct op_row rows[] = {
 	{ "one_hot", "default", lower_one_hot },
 	{ "bucketize", "Tensor Scalar", lower_bucketize, 0 },
 	{ "searchsorted", "Tensor Scalar", lower_bucketize, 1 },
+	{ "repeat_interleave", "Tensor", lower_repeat_positions },
+	{ "repeat_interleave", "self_Tensor", lower_repeat_by_counts },
 	{ "embedding_bag", "default padding_idx", lower_embedding_bag, true },
 	{ "_embedding_bag", "default", lower_embedding_bag },
 	{ "_embedding_bag_forward_only", "default", lower_embedding_bag },

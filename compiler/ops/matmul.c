@@ -173,8 +173,12 @@ static unsigned int long_axes(struct tensor *const *tensors, int count)
 static struct tensor *contract_all(struct op *op, struct tensors x, unsigned int summed)
 {
 	enum muntin_dtype dtype = op_result_type(op, x.at, x.count);
-	struct tensor *y = x.count > 1 ? x.at[0] : kernel_sum(x.at[0], summed);
+	struct tensor *y = x.at[0];
 
+	/* A lone operand goes through sum(), which widens integers. */
+	if (x.count == 1 && summed && !muntin_dtype_is_float(dtype))
+		return tensor_squeeze(kernel_sum(tensor_cast(y, MUNTIN_S64), summed), summed);
+	y = x.count == 1 ? kernel_sum(y, summed) : y;
 	for (int i = 1; i < x.count; i++)
 		y = kernel_contract(tensor_cast(y, dtype), tensor_cast(x.at[i], dtype),
 				    summed & ~long_axes(x.at + i + 1, x.count - i - 1));

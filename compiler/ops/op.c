@@ -86,6 +86,12 @@ static void visit_tensors(struct op *op, void (*visit)(struct op *, struct tenso
 	}
 }
 
+static void fetch_displaced(struct op *op, struct tensor **t, void *context)
+{
+	if ((*t)->displacement)
+		*t = kernel_gather(selection_of_displaced(*t));
+}
+
 static void find_rows(struct op *op, struct tensor **t, void *context)
 {
 	struct tensor **counted = context;
@@ -155,6 +161,7 @@ static struct tensor *finish_tensor(struct op *op, const struct traced *traced, 
 	if (is_final(op, traced, t, first_new)) {
 		result = tensor_alias(t);
 	} else {
+		fetch_displaced(op, &t, NULL);
 		result = allocate(op->graph, traced, t->dtype, &t->shape);
 		tensor_store(result, t);
 	}
@@ -181,32 +188,66 @@ static struct tensor *finish_scalar(struct op *op, struct tensor *t)
 	return t;
 }
 
-static void write_in_place(struct op *op)
+static void call(struct op *op)
 {
-	struct tensor *self = op_updated(op);
+	struct tensor *last;
 
+	op->nr_yielded = 0;
+	last = op->row->lower(op);
+	if (last)
+		op_yield(op, last);
+}
+
+static void call_on_values(struct op *op)
+{
+	visit_tensors(op, fetch_displaced, NULL);
+	if (op->under_autocast && op->nr_results && op->traced[0].is_tensor && !op->in_place &&
+	    !(op->flags & OP_VIEW))
+		visit_tensors(op, autocast, NULL);
+	call(op);
+}
+
+/* A view of a displaced view is one too. An operator that had to copy starts again on values. */
+static void call_for_view(struct op *op)
+{
+	const struct value *first = op->nr_arguments ? &op->arguments[0].value : NULL;
+
+	if (first && first->kind == VALUE_TENSOR && first->tensor->displacement) {
+		call(op);
+		if (op->nr_yielded && op->results[0]->displacement)
+			return;
+	}
+	call_on_values(op);
+}
+
+static void call_in_place(struct op *op)
+{
+	struct tensor *self = op_updated(op), *result;
+
+	call_on_values(op);
 	op_require(op, op->nr_yielded == 1 && op->results[0], "it has no in-place form");
-	if (op->results[0] != self)
-		tensor_store(self, op->results[0]);
+	result = op->results[0];
+	if (self->displacement)
+		kernel_scatter(selection_of_displaced(self), MUNTIN_COMBINE_ASSIGN, result);
+	else if (result != self)
+		tensor_store(self, result);
 	op->results[0] = self;
 }
 
 void op_lower(struct op *op)
 {
 	unsigned int first_new = op->graph->nr_buffers;
-	struct tensor *counted = NULL, *last;
+	struct tensor *counted = NULL;
 
 	op->results = ir_alloc(op->graph, op->nr_results, sizeof(*op->results));
 	if (!(op->flags & OP_TAKES_ROWS))
 		visit_tensors(op, find_rows, &counted);
-	if (op->under_autocast && op->nr_results && op->traced[0].is_tensor && !op->in_place &&
-	    !(op->flags & OP_VIEW))
-		visit_tensors(op, autocast, NULL);
-	last = op->row->lower(op);
-	if (last)
-		op_yield(op, last);
 	if (op->in_place)
-		write_in_place(op);
+		call_in_place(op);
+	else if (op->flags & OP_VIEW)
+		call_for_view(op);
+	else
+		call_on_values(op);
 
 	for (int i = 0; i < op->nr_results; i++) {
 		struct tensor *t = op->results[i];

@@ -152,6 +152,7 @@ struct tensor *op_float_operand(struct op *op);
 
 /* The other arguments, by name. None counts as missing. */
 const struct value *op_find_argument(const struct op *op, const char *name);
+bool op_depends_on_data(const struct op *op, const char *name);
 struct tensor *op_tensor(struct op *op, const char *name); /* or NULL */
 struct tensor *op_required_tensor(struct op *op, const char *name);
 struct tensor *op_scalar(struct op *op, const char *name, double fallback);

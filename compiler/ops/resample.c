@@ -130,9 +130,10 @@ static struct tensor *lower_upsample(struct op *op)
 
 		x = resample_axis(op, x, 2 + i, i < sizes.count ? sizes.at[i] : (int64_t)scaled,
 				  factor);
+		/* Eager rounds an image of bytes after each axis. */
+		if (tensor_is_float(x) && !tensor_is_float(input))
+			x = tensor_cast(add(clamp(x, 0, UINT8_MAX), 0.5), input->dtype);
 	}
-	if (tensor_is_float(x) && !tensor_is_float(input))
-		x = unary(MUNTIN_OP_FLOOR, add(clamp(x, 0, UINT8_MAX), 0.5));
 	return tensor_cast(x, input->dtype);
 }
 

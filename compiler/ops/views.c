@@ -64,7 +64,7 @@ static struct tensor *lower_view_dtype(struct op *op)
 	struct tensor *x = tensor_alias(op_operand(op, 0));
 	enum muntin_dtype dtype = op_dtype(op, "dtype", x->dtype);
 	int64_t from = muntin_dtype_size(x->dtype), to = muntin_dtype_size(dtype);
-	bool fits = x->offset * from % to == 0;
+	bool fits = x->offset * from % to == 0 && !x->displacement;
 
 	x->dtype = dtype;
 	if (from == to)
@@ -174,13 +174,19 @@ static int64_t slice_bound(int64_t bound, int64_t size)
 	return bound < 0 ? max64(bound + size, 0) : min64(bound, size);
 }
 
+/* The start may depend on data if the graph knows the length all the same. */
 struct tensor *slice_by_arguments(struct op *op, struct tensor *t)
 {
 	int64_t axis = op_int(op, "dim", 0), size = tensor_size(t, axis);
-	int64_t start = slice_bound(op_int(op, "start", 0), size);
-	int64_t end = slice_bound(op_int(op, "end", size), size), step = op_int(op, "step", 1);
+	int64_t step = op_int(op, "step", 1), start, end;
 
 	op_require(op, step > 0, "its step is not positive");
+	if (op_depends_on_data(op, "start") && step == 1 && op->flags & OP_VIEW && op->nr_results &&
+	    op->traced[0].has_sizes && op->traced[0].shape.rank == t->rank)
+		return tensor_displace(t, axis, op_tensor(op, "start"),
+				       op->traced[0].shape.size[tensor_axis(t, axis)]);
+	start = slice_bound(op_int(op, "start", 0), size);
+	end = slice_bound(op_int(op, "end", size), size);
 	return tensor_slice(t, axis, start, max64(end - start + step - 1, 0) / step, step);
 }
 
@@ -192,15 +198,27 @@ static struct tensor *lower_slice(struct op *op)
 static struct tensor *lower_narrow(struct op *op)
 {
 	struct tensor *x = op_operand(op, 0);
-	int64_t axis = op_int(op, "dim", 0), start = op_int(op, "start", 0);
+	int64_t axis = op_int(op, "dim", 0), length = op_int(op, "length", 0), start;
 
-	return tensor_narrow(x, axis, start < 0 ? start + tensor_size(x, axis) : start,
-			     op_int(op, "length", 0));
+	if (op_depends_on_data(op, "start"))
+		return tensor_displace(x, axis, tensor_with_rank(op_tensor(op, "start"), 0),
+				       length);
+	start = op_int(op, "start", 0);
+	return tensor_narrow(x, axis, start < 0 ? start + tensor_size(x, axis) : start, length);
+}
+
+struct tensor *select_by_arguments(struct op *op, struct tensor *t)
+{
+	int64_t axis = op_int(op, "dim", 0);
+
+	if (op_depends_on_data(op, "index"))
+		return tensor_select(tensor_displace(t, axis, op_tensor(op, "index"), 1), axis, 0);
+	return tensor_select(t, axis, op_int(op, "index", 0));
 }
 
 static struct tensor *lower_select(struct op *op)
 {
-	return tensor_select(op_operand(op, 0), op_int(op, "dim", 0), op_int(op, "index", 0));
+	return select_by_arguments(op, op_operand(op, 0));
 }
 
 struct tensor *diagonal_by_arguments(struct op *op, struct tensor *t)
@@ -249,6 +267,8 @@ struct tensor *strided_by_arguments(struct op *op, struct tensor *t)
 	for (int i = 0; i < view->rank; i++)
 		view->stride[i] = strides.at[i];
 	view->offset = op_int(op, "storage_offset", t->offset + start) - start;
+	if (t->displacement)
+		op_refuse(op, "its argument's offset depends on data");
 	if (t->rearranged)
 		op_refuse(op, "its argument overlaps itself; make that contiguous");
 	op_require(op, view->buffer, "its argument is no tensor");
@@ -298,7 +318,7 @@ static const struct op_row rows[] = {
 	{ "broadcast_to", "default", lower_expand },
 	{ "expand_as", "default", lower_expand_as },
 	{ "slice", "Tensor", lower_slice },
-	{ "narrow", "default", lower_narrow },
+	{ "narrow", "default Tensor", lower_narrow },
 	{ "select", "int", lower_select, 0, OP_ROWS },
 	{ "diagonal", "default", lower_diagonal },
 	{ "unfold", "default", lower_unfold },

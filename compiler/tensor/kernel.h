@@ -81,6 +81,14 @@ struct tensor *kernel_gather(struct selection selection);
 void kernel_scatter(struct selection selection, enum muntin_combine combine, struct tensor *values);
 
 /*
+ * `length` elements of an axis, from a start that is known only at run time and may count
+ * from the end. The view is read and written through its selection.
+ */
+struct tensor *tensor_displace(struct tensor *t, int64_t axis, struct tensor *start,
+			       int64_t length);
+struct selection selection_of_displaced(struct tensor *t);
+
+/*
  * The coordinates of the true elements, one row each in row-major order, then rows of zeros
  * up to the count of all elements. The result's `rows` says how many are real.
  */

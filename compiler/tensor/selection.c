@@ -46,6 +46,37 @@ struct selection selection_along_axis(struct tensor *table, int axis, struct ten
 	};
 }
 
+struct tensor *tensor_displace(struct tensor *t, int64_t axis, struct tensor *start, int64_t length)
+{
+	struct displacement *displacement = ir_alloc(t->graph, 1, sizeof(*displacement));
+	struct tensor *view = tensor_narrow(t, axis, 0, length);
+	int64_t size = tensor_size(t, axis);
+
+	/* An index that is out of range stays as it is, for the message. */
+	start = where(both(lt(start, 0), le(-size, start)), add(start, size), start);
+	*displacement = (struct displacement){ t->displacement,
+					       tensor_stored(tensor_cast(start, MUNTIN_S64)),
+					       size - length + 1, t->stride[tensor_axis(t, axis)] };
+	view->displacement = displacement;
+	return view;
+}
+
+struct selection selection_of_displaced(struct tensor *t)
+{
+	struct selection selection = { .table = tensor_alias(t) };
+
+	selection.table->displacement = NULL;
+	for (const struct displacement *d = t->displacement; d; d = d->next) {
+		if (selection.count == MAX_INDICES)
+			ir_fail(t->graph, "a view has more than %d indices that depend on data",
+				MAX_INDICES);
+		shape_append(t->graph, &selection.table->shape, d->range);
+		selection.table->stride[selection.table->rank - 1] = d->stride;
+		selection.indices[selection.count++] = d->index;
+	}
+	return selection;
+}
+
 /* An index from 0 up, or else `invalid`. */
 static struct tensor *checked_index(struct tensor *index, int64_t size, bool wraps, int64_t invalid)
 {

@@ -33,6 +33,13 @@ enum tensor_form {
 	TENSOR_KERNEL_VALUE, /* MUNTIN_SRC_VALUE, in the formula of a kernel's program */
 };
 
+/* A part of a view's offset that is known only at run time: index * stride. */
+struct displacement {
+	const struct displacement *next;
+	struct tensor *index; /* from 0 to range - 1, or the job fails */
+	int64_t range, stride;
+};
+
 struct tensor {
 	struct ir_graph *graph;
 	enum tensor_form form;
@@ -51,6 +58,7 @@ struct tensor {
 	struct ir_buffer *buffer;
 	int64_t offset;
 	int64_t stride[IR_MAX_DIMS];
+	const struct displacement *displacement; /* only views may be taken; see kernel.h */
 	int64_t storage_start; /* bytes that eager's storage has before the buffer */
 	bool rearranged; /* the buffer is not laid out as eager's storage is */
 
