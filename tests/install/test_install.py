@@ -13,7 +13,9 @@ import pytest
 import torch
 
 ROOT = Path(__file__).parents[2]
-CLEAN = {name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "PYTHON"))}
+CLEAN = {
+    name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "PYTHON"))
+}
 CLEAN["PATH"] = os.pathsep.join(
     folder for folder in os.get_exec_path() if not Path(folder).is_relative_to(ROOT)
 )

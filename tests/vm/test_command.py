@@ -4,7 +4,9 @@
 import os
 import pty
 import random
+import shlex
 import socket
+import subprocess
 from types import SimpleNamespace
 
 import pytest
@@ -23,23 +25,11 @@ echo kept >"$TMPDIR/file" && cat "$TMPDIR/file" >temporary
 ls /dev/accel >nodes
 ls /sys/class/accel/accel0/device/iommu_group/devices >group
 muntin info >info
-cat /sys/module/muntin/parameters/hang_timeout_ms >timeout
 sleep 1000 &
 cat
 printf 'no newline\377' >&2
 exit 7
 """
-
-
-def free_port_pair():
-    while True:
-        with socket.create_server(("127.0.0.1", 0)) as first, socket.socket() as second:
-            port = first.getsockname()[1]
-            try:
-                second.bind(("127.0.0.1", port + 1))
-            except OSError:
-                continue
-            return port
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +40,7 @@ def boot(muntin, tmp_path_factory):
     extra.mkdir()
     (parent / "outside").write_text("host")
     options = ["--devices", "2", "--iommu", "--hardware", "cores=2,scratchpad=512K"]
-    options += ["--writable", extra, "--gdb", str(free_port_pair()), "--console", "console"]
+    options += ["--writable", extra, "--console", "console"]
     result = muntin(
         *["vm", *options, "--", "sh", "-c", SCRIPT, "sh", *ARGUMENTS, b"\xff"],
         cwd=folder,
@@ -88,7 +78,6 @@ def test_options_reach_the_machine(boot):
     assert boot.read("nodes").split() == ["accel0", "accel1"]
     assert boot.read("group").split() == ["0000:01:00.0"]
     assert "512" in boot.read("info")
-    assert boot.read("timeout") == "0\n"
     assert "Linux version" in boot.read("console")
 
 
@@ -100,6 +89,19 @@ def test_one_terminal_keeps_order_and_a_signal_is_a_status(start):
     shown = os.read(ours, 4096)
     assert b"booting" in shown
     assert shown.endswith(b"\x1b[K1\r\n2\r\n3\r\n")
+
+
+def test_gdb_attaches_as_the_note_says(start):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    process = start(
+        "vm", "--gdb", str(port), "cat", "/sys/module/muntin/parameters/hang_timeout_ms"
+    )
+    command = shlex.split(process.stderr.readline().decode().split("wait for: ")[1])
+    steps = ["set remotetimeout 600", command.pop(), "info threads", "detach"]
+    command[-1:] = ["-batch", *(word for step in steps for word in ("-ex", step))]
+    assert subprocess.check_output(command, text=True, timeout=600).count("Thread ") >= 5
+    assert process.communicate(timeout=600) == (b"0\n", b"")
 
 
 @pytest.mark.parametrize(

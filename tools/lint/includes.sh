@@ -17,7 +17,7 @@ libaccel/
 qemu/device/
 qemu/server/	qemu/device/include/
 qemu/guest/
-tools/vm/	tools/cli/cli.h qemu/device/include/ qemu/guest/include/ qemu/server/include/
+tools/vm/	tools/cli/ qemu/device/include/ qemu/guest/include/ qemu/server/include/
 tools/cli/	compiler/include/ libaccel/include/
 python/		compiler/include/ libaccel/include/
 '

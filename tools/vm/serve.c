@@ -91,6 +91,7 @@ int command_serve(int argc, char **argv)
 	server = server_create(&config);
 	if (!server)
 		return CLI_FAILED;
+	server_announce_gdb(&config, false);
 	status = serve(server);
 	muntin_server_destroy(server);
 	return status;

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "muntin_server.h"
+#include "symbols.h"
 #include "vm.h"
 
 int server_parse_option(int option, struct muntin_device_config *config)
@@ -51,6 +52,17 @@ struct muntin_server *server_create(const struct muntin_device_config *config)
 	if (!server)
 		cli_fail("%s", error);
 	return server;
+}
+
+void server_announce_gdb(const struct muntin_device_config *config, bool own_firmware)
+{
+	char *elf = own_firmware ? NULL : symbols_builtin_path();
+
+	if (config->gdb_port)
+		cli_note(
+			"the device will wait for: gdb-multiarch %s -ex 'target remote 127.0.0.1:%u'",
+			elf ?: "FIRMWARE.elf", config->gdb_port);
+	free(elf);
 }
 
 void server_accept_clients(struct muntin_server *server, int listener)

@@ -187,6 +187,7 @@ static bool start_servers(struct machine *machine, const struct vm_options *opti
 			config.gdb_port += i;
 		if (!server_start(&machine->servers[i], &config))
 			return false;
+		server_announce_gdb(&config, options->firmware);
 	}
 	return true;
 }

@@ -77,6 +77,8 @@ int server_parse_option(int option, struct muntin_device_config *config);
 struct muntin_server;
 
 struct muntin_server *server_create(const struct muntin_device_config *config);
+/* Says how to attach, if the device is to wait for a debugger. */
+void server_announce_gdb(const struct muntin_device_config *config, bool own_firmware);
 /* Serves one client after another, and returns only when the socket fails. */
 void server_accept_clients(struct muntin_server *server, int listener);
 
