@@ -75,6 +75,7 @@ static int muntin_debugfs_state_show(struct seq_file *s, void *unused)
 
 	spin_lock_irq(&mdev->lock);
 	seq_printf(s, "state: %s\n", names[mdev->state]);
+	seq_printf(s, "boots: %u\n", mdev->reset.nr_boots);
 	seq_printf(s, "resets: %u\n", mdev->reset.count);
 	seq_printf(s, "jobs-pending: %llu\n", mdev->nr_pushed - mdev->nr_retired);
 	seq_printf(s, "jobs-ended: %llu\n", mdev->nr_retired);

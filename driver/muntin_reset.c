@@ -197,6 +197,7 @@ static int muntin_reset_boot(struct muntin_device *mdev)
 	mdev->reset.still_ms = 0;
 	spin_lock_irq(&mdev->lock);
 	mdev->state = MUNTIN_STATE_RUNNING;
+	mdev->reset.nr_boots++;
 	muntin_ring_restart_all(mdev);
 	muntin_firmware_check(mdev);
 	spin_unlock_irq(&mdev->lock);

@@ -24,6 +24,7 @@ struct muntin_reset {
 	/* Under muntin_device.lock. */
 	enum muntin_dump_reason reason; /* for the reset that is due, or zero */
 	u32 count;
+	u32 nr_boots; /* after sleep too */
 
 	/* Under muntin_device.state_lock. */
 	struct muntin_progress progress;
