@@ -21,6 +21,21 @@ foreach name, arguments : {'run': accel_example, 'bring_up': [firmware_image, fi
 endforeach
 
 test(
+  'node',
+  muntin_exe,
+  args: [
+    'vm',
+    '--',
+    executable('test_node', 'test_node.c', 'shell.c', dependencies: [cli_test_deps, guest_dep]),
+    muntin_exe,
+    accel_tests['queue'],
+    accel_tests['model'],
+  ],
+  suite: 'guest',
+  timeout: 600,
+)
+
+test(
   'npy_file',
   executable('fuzz_npy', 'fuzz_npy.c', dependencies: [fuzz_dep, npy_dep]),
   args: meson.current_source_dir() / 'arrays',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The command's usage, and its tools for bring-up. Takes it, and the firmware's image and ELF. */
 #include <limits.h>
+#include <netinet/in.h>
 
 #include "dumps.h"
 #include "shell.h"
@@ -135,6 +136,39 @@ static void a_devcoredump_is_decoded_with_symbols(void **state)
 	assert_refuses(1, "damaged", "muntin inspect dump");
 }
 
+static unsigned int free_port(void)
+{
+	struct sockaddr_in address = { AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK) };
+	int fd = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(address);
+
+	assert_false(bind(fd, (struct sockaddr *)&address, size));
+	assert_false(getsockname(fd, (struct sockaddr *)&address, &size));
+	close(fd);
+	return ntohs(address.sin_port);
+}
+
+/* gdb tries again until the port is open. */
+static void gdb_stops_in_a_kernel_and_lets_it_go_on(void **state)
+{
+	unsigned int port = free_port();
+
+	assert_exits(0,
+		     "timeout 60 " SELFTEST
+		     " --gdb %u >tap & timeout 60 gdb-multiarch -nx -batch '%s'"
+		     " -ex 'target remote 127.0.0.1:%u' -ex 'info threads' -ex 'break scan.c:1'"
+		     " -ex continue -ex next -ex 'print $_thread' -ex 'x/wx 0x40000000'"
+		     " -ex delete -ex detach && wait $! && tail -2 tap",
+		     port, elf, port);
+	assert_holds(last.err, "waiting for: gdb-multiarch /");
+	assert_holds(last.out, "\"management\"");
+	assert_holds(last.out, "\"core 3\"");
+	assert_holds(last.out, "firmware/kernels/scan.c:");
+	assert_holds(last.out, "$1 = 2\n");
+	assert_holds(last.out, "0x40000000:\t0x");
+	assert_holds(last.out, "\nok 31 - scatter kernel\n");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, enter_folder, leave_folder)
 
 int main(int argc, char **argv)
@@ -147,6 +181,7 @@ int main(int argc, char **argv)
 		TEST(the_selftest_passes_on_any_machine),
 		TEST(the_selftest_blames_the_step_that_is_broken),
 		TEST(a_devcoredump_is_decoded_with_symbols),
+		TEST(gdb_stops_in_a_kernel_and_lets_it_go_on),
 	};
 
 	if (argc != 4 || !realpath(argv[2], image) || !realpath(argv[3], elf))

@@ -22,6 +22,7 @@
 struct bench {
 	struct accel_queue *queue;
 	struct accel_buffer *buffers[BENCH_ARRAYS + 3];
+	bool shared; /* other clients may hold its jobs up */
 	unsigned int core;
 
 	struct muntin_job_result result; /* of the last job */

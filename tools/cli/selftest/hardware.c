@@ -6,8 +6,8 @@
 #include "bench.h"
 
 #define ROUND_TRIPS 7
-/* An empty job takes a millisecond or less. Without interrupts it waits for a watchdog's poll. */
-#define POLLED_NS 200000000
+/* An empty job takes about a millisecond. Without interrupts it waits for a poll, 100 ms or more. */
+#define POLLED_NS 60000000
 
 static int64_t now_ns(void)
 {
@@ -28,7 +28,7 @@ static bool check_round_trip(struct bench *bench)
 			return false;
 		slow += now_ns() - start > POLLED_NS;
 	}
-	return slow <= ROUND_TRIPS / 2 ||
+	return slow < ROUND_TRIPS - 2 || bench->shared ||
 	       bench_fail(bench, "jobs end, but so late that no interrupt can be arriving");
 }
 

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "bench.h"
+#include "clients.h"
 #include "device.h"
 #include "diagnose.h"
 
@@ -94,9 +95,11 @@ static bool climb(struct bench *bench, const struct step *steps, const unsigned 
 static bool test_device(struct accel_device *device, unsigned int *count)
 {
 	const struct accel_device_info *info = accel_device_info(device);
-	struct bench bench = { 0 };
+	json_t *clients = info->driver_version ? clients_of(info->name) : NULL;
+	struct bench bench = { .shared = json_array_size(clients) };
 	bool passed;
 
+	json_decref(clients);
 	printf("# %s, with %u cores and firmware %s\n", info->name, info->nr_cores,
 	       info->firmware_version);
 	passed =

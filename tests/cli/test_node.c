@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The command and libaccel on the real driver. It runs under `muntin vm`, and breaks that
+ * guest's firmware and driver to see the advice. Takes the command, and suites to run there.
+ */
+#include <limits.h>
+
+#include "muntin_fw.h"
+#include "muntin_guest.h"
+#include "shell.h"
+
+#define NODE "/dev/accel/accel0"
+#define ADDRESS "0000:01:00.0"
+#define DRIVER "/sys/bus/pci/drivers/muntin"
+#define REBIND "echo " ADDRESS " >" DRIVER "/unbind; echo " ADDRESS " >" DRIVER "/bind"
+#define INJECT(faults) "echo " faults " >/sys/kernel/debug/accel/" ADDRESS "/inject; "
+#define IMAGE "/proc/1/root" GUEST_FIRMWARE_PATH "/" MUNTIN_FW_NAME
+
+static char suites[2][PATH_MAX];
+
+static void libaccel_passes_its_suites_and_leaves_a_dump(void **state)
+{
+	for (size_t i = 0; i < COUNT_OF(suites); i++)
+		assert_exits(0, "'%s'", suites[i]);
+	assert_exits(0, "muntin inspect /sys/class/devcoredump/devcd*/data");
+	assert_holds(last.out, "nothing is mapped at address 0x7e57dead0000");
+	assert_holds(last.out, "firmware/compute/");
+}
+
+static void info_lists_a_client_with_its_memory(void **state)
+{
+	struct accel_error error;
+	struct accel_device *device = accel_device_open(NODE, NULL, &error);
+	struct accel_buffer *buffer;
+
+	assert_made(device);
+	assert_made(buffer = accel_buffer_create(device, 3 << 20, 0, &error));
+	assert_exits(0, "muntin info | tr -s ' '");
+	assert_holds(last.out, NODE "\n");
+	assert_holds(last.out, " clients 1\n");
+	assert_holds(last.out, " test_node 0.000 s 0 3.0 MiB");
+	accel_buffer_destroy(buffer);
+	accel_device_close(device);
+
+	assert_refuses(1, "give --hardware to 'muntin vm'", "muntin info --hardware cores=2");
+	assert_refuses(1, "give the option to 'muntin vm'", "muntin info --inject hang");
+}
+
+static void a_node_without_permission_says_how_to_get_it(void **state)
+{
+	struct accel_error error;
+
+	assert_false(seteuid(65534));
+	assert_null(accel_device_open(NODE, NULL, &error));
+	assert_false(seteuid(0));
+	assert_error(ACCEL_NO_DEVICE, "no permission to open " NODE "; join the group");
+}
+
+static void the_selftest_passes_and_blames(void **state)
+{
+	assert_exits(0, "muntin selftest");
+	assert_holds(last.out, "# " NODE);
+	assert_exits(1, INJECT("broken-engine:core=1:engine=matrix") "muntin selftest");
+	assert_holds(last.out, "not ok 14 - core 1: matrix engine");
+	assert_exits(1, INJECT("broken-irq") "muntin selftest");
+	assert_holds(last.out, "not ok 4 - queue round trip");
+}
+
+static void each_failure_to_probe_has_its_own_advice(void **state)
+{
+	assert_refuses(1, "the driver is not bound",
+		       "echo " ADDRESS " >" DRIVER "/unbind; muntin info");
+	/* The header's major number follows its magic number. */
+	assert_refuses(1, "the versions of its firmware and driver do not match",
+		       "printf '\\011' | dd of=" IMAGE " bs=1 seek=8 conv=notrunc; " REBIND
+		       "; muntin info");
+	assert_holds(last.err, "interface version 9.0");
+	assert_refuses(1, "its firmware is missing",
+		       "rm " IMAGE "; " REBIND "; muntin info --device " NODE);
+	assert_exits(1, "muntin selftest");
+	assert_holds(last.out, "not ok 2 - firmware booted");
+	assert_refuses(1, "sudo modprobe muntin", "rmmod muntin; muntin info");
+	assert_exits(1, "muntin selftest");
+	assert_holds(last.out, "not ok 1 - device found");
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(libaccel_passes_its_suites_and_leaves_a_dump),
+		cmocka_unit_test(info_lists_a_client_with_its_memory),
+		cmocka_unit_test(a_node_without_permission_says_how_to_get_it),
+		cmocka_unit_test(the_selftest_passes_and_blames),
+		cmocka_unit_test(each_failure_to_probe_has_its_own_advice),
+	};
+
+	/* Anywhere but in a guest, it would harm a real machine. */
+	if (argc != 4 || access(IMAGE, W_OK) || !realpath(argv[2], suites[0]) ||
+	    !realpath(argv[3], suites[1])) {
+		fputs("usage: muntin vm -- test_node MUNTIN TEST_QUEUE TEST_MODEL\n", stderr);
+		return EXIT_FAILURE;
+	}
+	shell_init(argv[1]);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
