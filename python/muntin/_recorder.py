@@ -113,7 +113,11 @@ class Recorder(TorchDispatchMode):
     def _change_geometry(self, func: OpOverload, args: Any, kwargs: Any) -> torch.Tensor:
         """t_(), unsqueeze_() and their kind make the same object stand for a new view."""
         tensor: torch.Tensor = args[0]
-        self._nodes[tensor].meta["val"] = before = tensor.detach()
+        before = tensor.detach()
+        for node in self.graph.nodes:  # each must keep the geometry that it had
+            node.meta["val"] = pytree.tree_map(
+                lambda value: before if value is tensor else value, node.meta["val"]
+            )
         self._nodes[before] = self._nodes[tensor]
         func(*args, **kwargs)
         name = func.overloadpacket.__name__.removesuffix("_")

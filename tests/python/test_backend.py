@@ -166,7 +166,7 @@ def test_as_strided_reads_beyond_its_input():
 
 def test_geometry_changed_in_place():
     def fn(x):
-        y = x * 2
+        y = (x * 2).add_(1)
         earlier = y.sum(0)
         y.t_().unsqueeze_(0)
         return torch.add(y, 1, out=torch.empty(1, 4, 3)), earlier
