@@ -100,6 +100,17 @@ int ir_unit_dim(const struct ir_node *node, int operand)
 	return best;
 }
 
+int ir_nest_order(const struct ir_node *node, int operand, int *dims)
+{
+	int count = 0;
+
+	for (int d = 0; d < node->nr_dims; d++) {
+		if (moves(&node->dims[d], operand))
+			dims[count++] = d;
+	}
+	return count;
+}
+
 int ir_memory_order(const struct ir_node *node, int operand, int *dims)
 {
 	int count = 0;

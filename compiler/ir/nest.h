@@ -54,8 +54,9 @@ struct ir_span ir_operand_span(const struct ir_node *node, int operand);
 int ir_unit_dim(const struct ir_node *node, int operand);
 int64_t ir_run_length(const struct ir_node *node, int operand);
 
-/* Lists the dimensions that an operand moves along, largest stride first. Returns how many. */
-int ir_memory_order(const struct ir_node *node, int operand, int *dims);
+/* These list the dimensions that an operand moves along, and return how many. */
+int ir_nest_order(const struct ir_node *node, int operand, int *dims);
+int ir_memory_order(const struct ir_node *node, int operand, int *dims); /* largest stride first */
 
 /* Whether each stride passes all that the smaller ones reach, so that no element comes twice. */
 bool ir_is_nested(const struct ir_node *node, int operand);

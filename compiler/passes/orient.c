@@ -33,17 +33,14 @@ static bool is_matrix(const struct ir_node *node, int operand)
 static void straighten(struct ir_graph *graph, struct ir_node *at, struct ir_node *node,
 		       int operand)
 {
-	int dims[IR_MAX_DIMS], count = 0;
+	int dims[IR_MAX_DIMS];
 	struct ir_node copy;
 
 	if (!node->operands[operand].buffer || !ir_is_constant(node->operands[operand].buffer) ||
 	    is_matrix(node, operand) || !ir_is_nested(node, operand))
 		return;
-	for (int d = 0; d < node->nr_dims; d++) {
-		if (node->dims[d].stride[operand])
-			dims[count++] = d;
-	}
-	copy = ir_detach(graph, node, operand, node->operands[operand].dtype, dims, count);
+	copy = ir_detach(graph, node, operand, node->operands[operand].dtype, dims,
+			 ir_nest_order(node, operand, dims));
 	ir_insert_before(graph, at, &copy);
 }
 

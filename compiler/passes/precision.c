@@ -36,7 +36,8 @@ static bool should_narrow(const struct ir_buffer *buffer)
 		if (node->operands[use->operand].dtype != MUNTIN_F32 ||
 		    (!ir_has_program(node) && node->kind != IR_ROLL))
 			return false;
-		multiplied |= is_factor(node, use->operand);
+		multiplied |= is_factor(node, use->operand) ||
+			      (!use->operand && node->kind == MUNTIN_CMD_MATMUL);
 		passed_on &= !use->operand || passes_on(node);
 	}
 	return multiplied || passed_on;
@@ -54,17 +55,21 @@ static struct ir_node convert(struct ir_graph *graph, struct ir_node *node, int 
 {
 	struct ir_span span = ir_operand_span(node, operand);
 	struct ir_node flat = { .origin = node->origin, .nr_dims = 1 }, copy;
-	int dims[IR_MAX_DIMS];
+	int dims[IR_MAX_DIMS], unit = ir_unit_dim(node, operand), count = 0;
 
-	if (ir_is_nested(node, operand))
+	if (ir_is_nested(node, operand)) {
+		/* Row by row if that keeps its runs, so that the copy can join the matmul's chain. */
+		if (node->kind != MUNTIN_CMD_MATMUL || unit < 0 ||
+		    node->dims[unit].role != MUNTIN_ROLE_K)
+			count = ir_memory_order(node, operand, dims);
 		return ir_detach(graph, node, operand, MUNTIN_BF16, dims,
-				 ir_memory_order(node, operand, dims));
+				 count ?: ir_nest_order(node, operand, dims));
+	}
 
 	flat.operands[1] = node->operands[operand];
 	flat.operands[1].offset = span.first;
 	flat.dims[0] = (struct ir_dim){ .size = span.last - span.first + 1, .stride = { 0, 1 } };
-	dims[0] = 0;
-	copy = ir_detach(graph, &flat, 1, MUNTIN_BF16, dims, 1);
+	copy = ir_detach(graph, &flat, 1, MUNTIN_BF16, (int[]){ 0 }, 1);
 	node->operands[operand] =
 		(struct ir_operand){ copy.operands[0].buffer, MUNTIN_BF16,
 				     node->operands[operand].offset - span.first };

@@ -15,7 +15,7 @@
 static void lay_out_like(struct ir_graph *graph, const struct ir_node *matmul, int operand,
 			 int rows, enum muntin_role column_role, int columns)
 {
-	int dims[IR_MAX_DIMS], count = 0;
+	int dims[IR_MAX_DIMS], count;
 	struct ir_node node, frame;
 
 	if (matmul->kind != MUNTIN_CMD_MATMUL || ir_role_dims(matmul, MUNTIN_ROLE_PARALLEL) ||
@@ -24,10 +24,7 @@ static void lay_out_like(struct ir_graph *graph, const struct ir_node *matmul, i
 	node = *matmul;
 	ir_sort_role(&node, MUNTIN_ROLE_M, rows);
 	ir_sort_role(&node, column_role, columns);
-	for (int d = 0; d < node.nr_dims; d++) {
-		if (node.dims[d].stride[operand])
-			dims[count++] = d;
-	}
+	count = ir_nest_order(&node, operand, dims);
 	/* As an input, so that the copy goes from the old layout to the new. */
 	ir_copy_operand(&node, 1, &node, operand);
 	frame = ir_detach(graph, &node, 1, node.operands[1].dtype, dims, count);

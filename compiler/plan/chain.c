@@ -193,15 +193,16 @@ void chain_start(struct chain *chain, int64_t rows)
 
 bool chain_extend(struct chain *chain, struct ir_node *node)
 {
+	struct side rows;
+
 	if (!chain->rows || chain->nr_members == MAX_MEMBERS || !add_member(chain, node))
 		return false;
 	for (struct block *block = chain->blocks; block < chain->blocks + chain->nr_blocks;
 	     block++) {
 		block->stored = !block->loaded &&
 				is_needed_in_host(chain, block->panel.operand.buffer);
-		/* Only rows of one stride can be taken in another order. */
 		if (chain->window > 1 && !block->by_window &&
-		    (block->panel.rows.nr_dims > 1 || block->panel.transposed))
+		    !windows_rows_of(chain, &block->panel, &rows))
 			return false;
 	}
 	return true;

@@ -38,6 +38,12 @@ struct member {
 
 	struct panel weights; /* the right factor, as N by K */
 	int64_t column_chunks, depth_chunks;
+
+	/*
+	 * Its workspace beyond the least; for a matmul, the sums. It follows from the member alone, as
+	 * the firmware runs a descriptor much sooner if it has met one like it.
+	 */
+	int64_t room;
 };
 
 struct chain {
@@ -55,10 +61,10 @@ struct chain {
 	int64_t tile_rows, rounds;
 	int in_flight;
 	int64_t shared_start, tiles_start, tile_size;
-	int64_t slots_start, slot_size, sums_size; /* workspaces; a matmul's sums come first */
+	int64_t slots_start, slot_size; /* workspaces */
 	int nr_slots;
 	int64_t ring_start;
-	bool resident; /* the ring holds all the weights, so later rounds do not fetch them */
+	int64_t resident_size; /* of all the weights, if they stay for the later rounds; or zero */
 };
 
 /* The rows of a chain that starts with these nodes, or zero if none can. */
@@ -84,6 +90,9 @@ int64_t windows_rows(const struct ir_node *node);
 bool windows_take_order(struct chain *chain, const struct ir_node *node);
 bool windows_panel(const struct chain *chain, const struct ir_node *node, int operand,
 		   struct panel *panel);
+
+/* A panel's rows window by window. Returns false if no transfer can take them so. */
+bool windows_rows_of(const struct chain *chain, const struct panel *panel, struct side *rows);
 
 /* As tile_kernel() and tile_operand(). */
 void windows_kernel(struct kernel *kernel, const struct chain *chain, const struct ir_node *node,

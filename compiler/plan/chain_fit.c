@@ -35,38 +35,51 @@ static int64_t block_end(const struct block *block)
 	return block->offset + block->size + block->halo_size;
 }
 
-static void place_block(struct chain *chain, struct block *block)
+/* Takes the lowest gap among the blocks placed so far, and keeps those in order of address. */
+static void place_block(struct chain *chain, struct block *block, struct block **placed, int count)
 {
-	block->offset = 0;
-	for (int b = 0; b < block - chain->blocks; b++) {
-		const struct block *other = &chain->blocks[b];
+	struct ir_span life = lifetime(chain, block);
+	int at = count;
 
-		if (other->shared == block->shared && other->offset < block_end(block) &&
-		    block->offset < block_end(other) &&
-		    (block->shared ||
-		     ir_spans_meet(lifetime(chain, other), lifetime(chain, block)))) {
-			block->offset = block_end(other);
-			b = -1;
-		}
+	block->offset = 0;
+	for (int b = 0; b < count && placed[b]->offset < block_end(block); b++) {
+		if (ir_spans_meet(lifetime(chain, placed[b]), life))
+			block->offset = max64(block->offset, block_end(placed[b]));
 	}
+	for (; at && placed[at - 1]->offset > block->offset; at--)
+		placed[at] = placed[at - 1];
+	placed[at] = block;
 }
 
+/* The largest go first, and the others fill the gaps. */
 static void place_blocks(struct chain *chain)
 {
+	struct block *by_size[MAX_BLOCKS], *placed[MAX_BLOCKS];
 	int64_t shared_size = 0;
+	int count = 0;
 
-	chain->tile_size = 0;
 	for (struct block *block = chain->blocks; block < chain->blocks + chain->nr_blocks;
 	     block++) {
-		int64_t *size = block->shared ? &shared_size : &chain->tile_size;
+		int64_t rows = block_rows(chain, block, chain->tile_rows);
+		int at;
 
-		block->size = tile_bytes(&block->panel, block_rows(chain, block, chain->tile_rows),
-					 side_size(&block->panel.columns));
+		block->size = tile_bytes(&block->panel, rows, side_size(&block->panel.columns));
 		block->halo_size = block->loaded && !block->shared && chain->window == 1 ?
-					   halo_bytes(&block->panel, chain->tile_rows) :
+					   halo_bytes(&block->panel, rows) :
 					   0;
-		place_block(chain, block);
-		*size = max64(*size, block_end(block));
+		if (block->shared) {
+			block->offset = shared_size;
+			shared_size += block->size;
+			continue;
+		}
+		for (at = count++; at && by_size[at - 1]->size < block->size; at--)
+			by_size[at] = by_size[at - 1];
+		by_size[at] = block;
+	}
+	chain->tile_size = 0;
+	for (int b = 0; b < count; b++) {
+		place_block(chain, by_size[b], placed, b);
+		chain->tile_size = max64(chain->tile_size, block_end(by_size[b]));
 	}
 	chain->shared_start = SCRATCHPAD_START;
 	chain->tiles_start = chain->shared_start + shared_size;
@@ -78,31 +91,29 @@ static int64_t widest(int64_t size, int64_t chunks)
 	return nth_part(size, MUNTIN_LANES, chunks, 0).size;
 }
 
-static void choose_workspaces(struct chain *chain, int64_t sums_limit)
+static void choose_workspaces(struct chain *chain, int64_t limit)
 {
-	int64_t lanes = sums_limit / (chain->tile_rows * MUNTIN_LANES * 4);
+	int64_t lanes = limit / (chain->tile_rows * MUNTIN_LANES * 4);
 
 	lanes = max64(1, min64(lanes, MUNTIN_MATRIX_MAX / MUNTIN_LANES));
-	chain->sums_size = 0;
+	chain->slot_size = 0;
 	for (struct member *m = chain->members; m < chain->members + chain->nr_members; m++) {
-		int64_t bytes;
-
 		m->column_chunks = m->depth ? div_up(m->columns, lanes * MUNTIN_LANES) : 1;
-		bytes = m->node->kind == MUNTIN_CMD_ATTENTION ?
-				sums_limit :
-				chain->tile_rows * widest(m->columns, m->column_chunks) * 4;
-		chain->sums_size =
-			max64(chain->sums_size, m->depth ? bytes : min64(bytes, sums_limit));
+		m->room = round_up(chain->tile_rows * widest(m->columns, m->column_chunks) * 4, MUNTIN_LINE_SIZE);
+		/* The others tile themselves. A norm has two values for each of its own. */
+		if (!m->depth)
+			m->room = m->node->kind == MUNTIN_CMD_ATTENTION ? limit : min64(2 * m->room, limit);
+		chain->slot_size = max64(chain->slot_size, m->room + MUNTIN_MIN_WORKSPACE);
 	}
-	chain->sums_size = round_up(chain->sums_size, MUNTIN_LINE_SIZE);
-	chain->slot_size = chain->sums_size + MUNTIN_MIN_WORKSPACE;
 	chain->nr_slots = chain->in_flight + 1;
 	chain->ring_start = chain->slots_start + chain->nr_slots * chain->slot_size;
 }
 
-static bool choose_chunks(struct chain *chain, int64_t ring_size)
+static bool choose_chunks(struct chain *chain, const struct machine *machine)
 {
-	int64_t limit = min64(ring_size / RING_CHUNKS, MAX_CHUNK_BYTES), total = limit;
+	/* Less a plot at each end, which may not be whole. */
+	int64_t ring_size = machine->scratchpad - chain->ring_start - 2 * ring_room(machine, 1);
+	int64_t limit = min64(ring_size / RING_CHUNKS, MAX_CHUNK_BYTES), total = 0;
 
 	for (struct member *m = chain->members; m < chain->members + chain->nr_members; m++) {
 		int64_t width = widest(m->columns, m->column_chunks), lanes;
@@ -116,7 +127,7 @@ static bool choose_chunks(struct chain *chain, int64_t ring_size)
 		total += m->column_chunks * m->depth_chunks *
 			 tile_bytes(&m->weights, width, widest(m->depth, m->depth_chunks));
 	}
-	chain->resident = total <= ring_size;
+	chain->resident_size = chain->rounds > 1 && total <= ring_size ? total : 0;
 	return ring_size >= 0;
 }
 
@@ -185,7 +196,7 @@ static void use_block(const struct chain *chain, const struct block *block, stru
 static double estimate(const struct chain *chain, const struct machine *machine)
 {
 	double rounds = (double)chain->rounds, tiles = rounds * chain->in_flight;
-	double fetches = chain->resident ? 1 : rounds, cores = machine->nr_cores;
+	double fetches = chain->resident_size ? 1 : rounds, cores = machine->nr_cores;
 	double engines, bus, issue, ends;
 	struct usage usage = { 0 };
 
@@ -209,48 +220,65 @@ static double estimate(const struct chain *chain, const struct machine *machine)
 	       (1 + usage.barriers) * COST_BARRIER;
 }
 
-struct shape {
-	int height, in_flight;
-	int64_t sums_limit;
-};
-
-static double try_shape(struct chain *chain, const struct machine *machine, struct shape shape)
+/* Returns false if the chain cannot go in so many rounds. */
+static bool choose_tiles(struct chain *chain, int64_t windows, int64_t rounds, int in_flight)
 {
-	int64_t windows = div_up(chain->rows / chain->window, machine->nr_cores);
-
-	chain->in_flight = shape.in_flight;
-	chain->rounds = div_up(windows, max64(1, shape.height / chain->window) * shape.in_flight);
-	chain->tile_rows = div_up(windows, chain->rounds * shape.in_flight) * chain->window;
+	chain->rounds = rounds;
+	chain->in_flight = in_flight;
+	chain->tile_rows = div_up(windows, rounds * in_flight) * chain->window;
 	for (int m = 0; m < chain->nr_members; m++) {
-		if (chain->members[m].exchanges && chain->rounds > 1)
-			return COST_IMPOSSIBLE;
+		if (chain->members[m].exchanges && rounds > 1)
+			return false;
 	}
 	place_blocks(chain);
-	choose_workspaces(chain, shape.sums_limit);
-	if (!choose_chunks(chain, machine->scratchpad - chain->ring_start))
-		return COST_IMPOSSIBLE;
-	return estimate(chain, machine);
+	return true;
+}
+
+static double try_sums(struct chain *chain, const struct machine *machine, int64_t limit)
+{
+	choose_workspaces(chain, limit);
+	return choose_chunks(chain, machine) ? estimate(chain, machine) : COST_IMPOSSIBLE;
+}
+
+struct shape {
+	int64_t rounds, sums_limit;
+	int in_flight;
+	double cycles;
+};
+
+static void try_tiles(struct chain *chain, const struct machine *machine, struct shape *best)
+{
+	for (int part = 8; part <= 32; part *= 2) {
+		double cycles = try_sums(chain, machine, machine->scratchpad / part);
+
+		if (cycles < best->cycles)
+			*best = (struct shape){ chain->rounds, machine->scratchpad / part,
+						chain->in_flight, cycles };
+	}
 }
 
 double chain_fit(struct chain *chain, const struct machine *machine)
 {
-	double least = COST_IMPOSSIBLE;
-	struct shape shape, best;
+	int64_t windows = div_up(chain->rows / chain->window, machine->nr_cores);
+	struct shape best = { .cycles = COST_IMPOSSIBLE };
 
-	for (size_t h = 0; h < ARRAY_SIZE(tile_heights); h++) {
-		shape.height = tile_heights[h];
-		for (shape.in_flight = 1; shape.in_flight <= MAX_IN_FLIGHT; shape.in_flight++) {
-			for (int part = 8; part <= 32; part *= 2) {
-				double cycles;
+	for (int in_flight = 1; in_flight <= min64(MAX_IN_FLIGHT, windows); in_flight++) {
+		int64_t tried = 0;
 
-				shape.sums_limit = machine->scratchpad / part;
-				cycles = try_shape(chain, machine, shape);
-				if (cycles < least) {
-					least = cycles;
-					best = shape;
-				}
-			}
+		for (size_t h = 0; h < ARRAY_SIZE(tile_heights); h++) {
+			int64_t rounds = div_up(windows, max64(1, tile_heights[h] / chain->window) *
+								 in_flight);
+
+			/* A tile lower than the matrix engine is only for when no other fits. */
+			if (tile_heights[h] < MUNTIN_LANES && best.cycles < COST_IMPOSSIBLE)
+				break;
+			if (rounds != tried && choose_tiles(chain, windows, rounds, in_flight))
+				try_tiles(chain, machine, &best);
+			tried = rounds;
 		}
 	}
-	return least < COST_IMPOSSIBLE ? try_shape(chain, machine, best) : least;
+	if (best.cycles == COST_IMPOSSIBLE)
+		return COST_IMPOSSIBLE;
+	choose_tiles(chain, windows, best.rounds, best.in_flight);
+	return try_sums(chain, machine, best.sums_limit);
 }

@@ -13,9 +13,10 @@ struct walk {
 	struct steps *steps;
 	const struct chain *chain;
 	int nr_cores;
-	int64_t round;
+	bool has_matmul;
+	int64_t rounds[MAX_IN_FLIGHT]; /* that each tile is in */
 	int slots[MAX_IN_FLIGHT], next_slot;
-	int64_t *chunks[MAX_MEMBERS]; /* where each chunk of weights was last put */
+	int64_t resident_next; /* where the next chunk is, if the weights stay */
 };
 
 /* A part of a matmul. */
@@ -30,7 +31,7 @@ static struct range tile_rows(const struct walk *walk, int core, int t)
 	const struct chain *chain = walk->chain;
 	struct range share = nth_part(chain->rows, chain->window, walk->nr_cores, core);
 	struct range rows = nth_part(share.size, chain->window, chain->rounds * chain->in_flight,
-				     walk->round * chain->in_flight + t);
+				     walk->rounds[t] * chain->in_flight + t);
 
 	rows.start += share.start;
 	return rows;
@@ -59,9 +60,7 @@ static void move_block(struct walk *walk, const struct block *block, int t)
 	};
 
 	if (chain->window > 1 && !block->by_window && !block->shared) {
-		panel.rows = chain->order;
-		for (int d = 0; d < panel.rows.nr_dims; d++)
-			panel.rows.stride[d] *= block->panel.rows.stride[0];
+		windows_rows_of(chain, &block->panel, &panel.rows);
 		move.wraps = chain->wraps;
 	}
 	for (move.core = 0; move.core < walk->nr_cores; move.core++) {
@@ -98,7 +97,7 @@ static void load_blocks(struct walk *walk, int m, int t, bool factor)
 		const struct block *block = &chain->blocks[b];
 
 		if (block->loaded && block->first == m &&
-		    (!block->shared || (!walk->round && !t)) &&
+		    (!block->shared || (!walk->rounds[t] && !t)) &&
 		    factor == (member->depth && member->block[1] == b))
 			move_block(walk, block, t);
 	}
@@ -146,7 +145,7 @@ static void compute(struct walk *walk, const struct member *member, int t,
 		else
 			tile_kernel(&kernel, member->node, sizes);
 		kernel.workspace = chain->slots_start + walk->slots[t] * chain->slot_size;
-		kernel.workspace_size = chain->slot_size;
+		kernel.workspace_size = member->room + MUNTIN_MIN_WORKSPACE;
 		for (int i = 0; i < member->node->nr_operands; i++) {
 			if (!chunk)
 				bind_block(walk, member, t, &kernel, i, 0);
@@ -157,7 +156,7 @@ static void compute(struct walk *walk, const struct member *member, int t,
 					   i == 1 ? chunk->depth.start : chunk->columns.start);
 		}
 		if (chunk && !(chunk->first && chunk->last))
-			tile_partial_sums(&kernel, chain->sums_size, chunk->first, chunk->last);
+			tile_partial_sums(&kernel, member->room, chunk->first, chunk->last);
 		step_add(walk->steps, step, core, &kernel);
 	}
 	steps_append(walk->steps, step);
@@ -169,22 +168,35 @@ static void take_slot(struct walk *walk, int t)
 	walk->next_slot = (walk->next_slot + 1) % walk->chain->nr_slots;
 }
 
-/* Runs the norms and maps from member m on, up to the next matmul. */
+/* Runs the members from m on, up to the next matmul, which may be the next round's. */
 static void run_followers(struct walk *walk, int m, int t)
 {
-	for (; m < walk->chain->nr_members && !walk->chain->members[m].depth; m++) {
+	const struct chain *chain = walk->chain;
+
+	for (;; m++) {
+		if (m == chain->nr_members) {
+			m = 0;
+			walk->rounds[t]++;
+		}
+		if (walk->rounds[t] == chain->rounds || chain->members[m].depth)
+			return;
 		load_blocks(walk, m, t, false);
-		compute(walk, &walk->chain->members[m], t, NULL);
+		compute(walk, &chain->members[m], t, NULL);
 		store_result(walk, m, t);
+		/* With no matmul to pace them, the tiles take turns. */
+		if (m == chain->nr_members - 1 && !walk->has_matmul) {
+			walk->rounds[t]++;
+			return;
+		}
 	}
 }
 
-static void fetch_weights(struct walk *walk, const struct member *member, struct chunk *chunk,
-			  int64_t *address)
+static void fetch_weights(struct walk *walk, const struct member *member, struct chunk *chunk)
 {
 	const struct panel *panel = &member->weights;
 	int channel = panel_channel(panel, member->node);
-	bool there = walk->round && walk->chain->resident;
+	int64_t size = tile_bytes(panel, chunk->columns.size, chunk->depth.size);
+	bool resident = walk->chain->resident_size;
 	struct move move = {
 		.node = member->node,
 		.panel = panel,
@@ -194,16 +206,17 @@ static void fetch_weights(struct walk *walk, const struct member *member, struct
 	};
 	struct step *step;
 
-	if (!there)
-		*address = ring_allocate(walk->steps,
-					 tile_bytes(panel, move.rows.size, move.columns.size));
-	chunk->weights = tile_at(panel, *address, move.rows.size, move.columns.size);
-	if (there)
+	chunk->weights = tile_at(panel,
+				 resident ? walk->resident_next : ring_allocate(walk->steps, size),
+				 move.rows.size, move.columns.size);
+	walk->resident_next += size;
+	if (resident && walk->rounds[0])
 		return;
 
 	move.tile = chunk->weights;
 	for (int core = 0; core < walk->nr_cores; core++)
 		move.cores |= (tile_rows(walk, core, 0).size > 0) << core;
+
 	step = step_create(walk->steps);
 	if (move.cores)
 		panel_load(walk->steps, step, &move);
@@ -217,8 +230,7 @@ static void run_matmul(struct walk *walk, int m)
 
 	if (member->exchanges)
 		steps_begin_stage(walk->steps, walk->chain->ring_start);
-	if (!walk->round)
-		walk->chunks[m] = ir_alloc(walk->steps->plan->graph, nr_chunks, sizeof(int64_t));
+
 	for (int64_t i = 0; i < nr_chunks; i++) {
 		int64_t n = i / member->depth_chunks, k = i % member->depth_chunks;
 		struct chunk chunk = {
@@ -229,7 +241,7 @@ static void run_matmul(struct walk *walk, int m)
 			.last = k == member->depth_chunks - 1,
 		};
 
-		fetch_weights(walk, member, &chunk, &walk->chunks[m][i]);
+		fetch_weights(walk, member, &chunk);
 		for (int t = 0; t < walk->chain->in_flight; t++) {
 			if (i == 0)
 				load_blocks(walk, m, t, true);
@@ -252,9 +264,16 @@ void chain_steps(struct steps *steps, const struct chain *chain)
 			     .chain = chain,
 			     .nr_cores = steps->plan->machine.nr_cores };
 
+	int64_t resident = 0;
+
 	steps_begin_stage(steps, chain->ring_start);
-	for (; walk.round < chain->rounds; walk.round++) {
-		for (int t = 0; t < chain->in_flight && !chain->members[0].depth; t++) {
+	if (chain->resident_size)
+		resident = ring_allocate(steps, chain->resident_size);
+	for (int m = 0; m < chain->nr_members; m++)
+		walk.has_matmul |= chain->members[m].depth != 0;
+	for (int64_t round = 0; round < chain->rounds; round++) {
+		walk.resident_next = resident;
+		for (int t = 0; t < chain->in_flight && !(round && walk.has_matmul); t++) {
 			take_slot(&walk, t);
 			run_followers(&walk, 0, t);
 		}

@@ -93,6 +93,21 @@ bool windows_take_order(struct chain *chain, const struct ir_node *node)
 	return chain->window > 1 && chain->window <= MUNTIN_MATRIX_MAX;
 }
 
+bool windows_rows_of(const struct chain *chain, const struct panel *panel, struct side *rows)
+{
+	if (panel->transposed || !side_reorder(&panel->rows, &chain->order, rows))
+		return false;
+	/* A shifted window lies across two of the unshifted ones. */
+	for (const struct wrap *wrap = chain->wraps; wrap < chain->wraps + MUNTIN_WINDOW_AXES;
+	     wrap++) {
+		if (wrap->shift && rows->size[wrap->window] > 1 &&
+		    rows->stride[wrap->window] !=
+			    rows->stride[wrap->token] * rows->size[wrap->token])
+			return false;
+	}
+	return true;
+}
+
 static bool token_panel(const struct chain *chain, const struct ir_node *node, int operand,
 			struct panel *panel)
 {

@@ -99,7 +99,8 @@ static bool fit(struct columns *plan, const struct machine *machine, const struc
 	}
 	plan->ring_start =
 		plan->slots_start + min64(NR_SLOTS, plan->column_chunks) * plan->slot_size;
-	return plan->ring_start + 2 * tile_bytes(&plan->panels[RIGHT], plan->width, plan->depth) <=
+	return plan->ring_start + 3 * ring_room(machine, tile_bytes(&plan->panels[RIGHT],
+								    plan->width, plan->depth)) <=
 	       machine->scratchpad;
 }
 

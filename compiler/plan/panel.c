@@ -138,6 +138,25 @@ static int64_t offset_of(const struct side *side, int64_t position)
 	return offset;
 }
 
+bool side_reorder(const struct side *side, const struct side *order, struct side *reordered)
+{
+	int64_t inner = 1;
+
+	for (int d = side->nr_dims - 1; d > 0; d--) {
+		bool found = false;
+
+		inner *= side->size[d];
+		for (int o = 0; o < order->nr_dims; o++)
+			found |= order->stride[o] == inner;
+		if (!found)
+			return false;
+	}
+	*reordered = *order;
+	for (int o = 0; o < order->nr_dims; o++)
+		reordered->stride[o] = offset_of(side, order->stride[o]);
+	return true;
+}
+
 /* The largest box at the start of a range. A side with no dimensions is one box of one element. */
 static struct box first_box(const struct side *side, int64_t start, int64_t end)
 {

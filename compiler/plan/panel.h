@@ -36,6 +36,12 @@ bool panel_init(struct panel *panel, const struct ir_node *node, int operand, en
 int64_t side_size(const struct side *side);
 bool same_side(const struct side *a, const struct side *b);
 
+/*
+ * Takes a side's positions in another order, given as a side whose offsets are positions.
+ * Returns false if the side steps where that order does not, so that no strides can say it.
+ */
+bool side_reorder(const struct side *side, const struct side *order, struct side *reordered);
+
 /* CHANNEL_WEIGHTS if the node's job never writes the panel, which can then be fetched early. */
 int panel_channel(const struct panel *panel, const struct ir_node *node);
 

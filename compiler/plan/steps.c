@@ -35,14 +35,53 @@ struct spot chip_spot(int64_t address, int channel)
 			      .address = address };
 }
 
+static int64_t plot_size(const struct machine *machine)
+{
+	return round_up(div_up(machine->scratchpad, NR_PLOTS), MUNTIN_LINE_SIZE);
+}
+
+int64_t ring_room(const struct machine *machine, int64_t size)
+{
+	return round_up(size, plot_size(machine));
+}
+
 int64_t ring_allocate(struct steps *steps, int64_t size)
 {
-	size = round_up(size, MUNTIN_LINE_SIZE);
-	if (steps->ring_next < steps->ring_start ||
-	    steps->ring_next + size > steps->plan->machine.scratchpad)
-		steps->ring_next = steps->ring_start;
-	steps->ring_next += size;
-	return steps->ring_next - size;
+	const struct machine *machine = &steps->plan->machine;
+	int64_t plot = plot_size(machine), count = div_up(size, plot), best = -1;
+	int64_t start = div_up(steps->ring_start, plot), end = machine->scratchpad / plot;
+	unsigned int oldest = UINT32_MAX;
+
+	while (start + count <= end) {
+		int64_t newest = start;
+
+		for (int64_t p = start; p < start + count; p++) {
+			if (steps->last_used[p] >= steps->last_used[newest])
+				newest = p;
+		}
+		if (steps->last_used[newest] < oldest) {
+			oldest = steps->last_used[newest];
+			best = start;
+		}
+		start = newest + 1;
+	}
+	if (best < 0)
+		ir_fail(steps->plan->graph, "a chunk of weights does not fit the scratchpad");
+	return best * plot;
+}
+
+static void mark_used(struct steps *steps, const struct task *task)
+{
+	int64_t plot = plot_size(&steps->plan->machine);
+
+	steps->time++;
+	for (const struct access *access = task->accesses;
+	     access < task->accesses + task->nr_accesses; access++) {
+		for (int64_t p = access->bytes.first / plot;
+		     access->space == MUNTIN_SPACE_SCRATCHPAD && p <= access->bytes.last / plot;
+		     p++)
+			steps->last_used[p] = steps->time;
+	}
 }
 
 static int64_t position_unit(const struct kernel *kernel, int i)
@@ -174,6 +213,7 @@ void step_add(struct steps *steps, struct step *step, int core, const struct ker
 	task->descriptor = encode(graph, kernel);
 	task->accesses = ir_alloc(graph, kernel->nest.nr_operands + 1, sizeof(*task->accesses));
 	list_accesses(task, kernel);
+	mark_used(steps, task);
 
 	step->computes |= kernel->nest.kind != MUNTIN_CMD_TRANSFER;
 	*(step->last ? &step->last->next : &step->first) = task;

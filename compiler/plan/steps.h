@@ -67,14 +67,20 @@ struct step {
 /* More weight loads than this in flight could fill a channel's queue and stop the processor. */
 #define MAX_PREFETCHES 7
 
+/* The scratchpad is lent to weights in so many equal plots. */
+#define NR_PLOTS 512
+
 struct steps {
 	struct plan *plan;
 	struct step head; /* of a circular list */
 	int stage;
 	bool prefetching; /* some stage has weights to fetch early, so leave them room */
 
-	/* Weights go round the scratchpad above the stage's own blocks. */
-	int64_t ring_start, ring_next;
+	/* Weights go above the stage's own blocks, wherever has been idle longest: in effect a ring. */
+	int64_t ring_start;
+	unsigned int time; /* counts tasks */
+	unsigned int last_used[NR_PLOTS];
+
 	struct step
 		*requested[MAX_PREFETCHES]; /* the last step when each recent load was asked for */
 	unsigned int nr_requests;
@@ -85,7 +91,10 @@ void steps_begin_stage(struct steps *steps, int64_t ring_start);
 
 struct spot host_spot(const struct steps *steps, const struct ir_buffer *buffer, int channel);
 struct spot chip_spot(int64_t address, int channel);
+
+/* The room is the caller's until the next call. ring_room() is what a size takes of the ring. */
 int64_t ring_allocate(struct steps *steps, int64_t size);
+int64_t ring_room(const struct machine *machine, int64_t size);
 
 struct step *step_create(struct steps *steps);
 void step_add(struct steps *steps, struct step *step, int core, const struct kernel *kernel);

@@ -116,6 +116,19 @@ double stream_cost(const struct machine *machine, const struct ir_node *node)
 	return choose_split(machine, node).cycles;
 }
 
+/* Enough for a kernel to hold all of its part at once, with room to work in. */
+static int64_t ample_workspace(const struct ir_node *node, const struct split *split)
+{
+	struct ir_node part = *node;
+	double bytes = MUNTIN_MIN_WORKSPACE;
+
+	take_part(&part, split, 0);
+	for (int i = 0; i < part.nr_operands; i++)
+		bytes += 2.0 * (double)ir_operand_count(&part, i) *
+			 muntin_dtype_size(part.operands[i].dtype);
+	return round_up((int64_t)fmin(bytes, MUNTIN_MAX_SCRATCHPAD), MUNTIN_LINE_SIZE);
+}
+
 void stream_steps(struct steps *steps, const struct ir_node *node)
 {
 	const struct machine *machine = &steps->plan->machine;
@@ -126,16 +139,26 @@ void stream_steps(struct steps *steps, const struct ir_node *node)
 		.workspace_size = machine->scratchpad - SCRATCHPAD_START,
 	};
 
-	if (steps->prefetching && node->kind != MUNTIN_CMD_MATMUL)
+	int64_t ample = ample_workspace(node, &split);
+	bool small = steps->prefetching && ample < kernel.workspace_size / 2;
+
+	/* What it leaves is for the weights of the stages that follow. */
+	if (small)
+		kernel.workspace_size = ample;
+	else if (steps->prefetching && node->kind != MUNTIN_CMD_MATMUL)
 		kernel.workspace_size = round_up(kernel.workspace_size * 5 / 8, MUNTIN_LINE_SIZE);
 	steps_begin_stage(steps, kernel.workspace + kernel.workspace_size);
 
-	/* Reads must not queue behind writes, unless it is of what they are about to overwrite. */
+	/*
+	 * Reads should not queue behind writes, but they must if the two are of one view. And
+	 * for a small node it is worse to queue behind weights.
+	 */
 	for (int i = 0; i < node->nr_operands; i++) {
 		bool written = ir_writes(node, i) || ir_same_view(node, 0, i);
 
-		kernel.spots[i] = host_spot(steps, node->operands[i].buffer,
-					    written ? CHANNEL_ACTIVATIONS : CHANNEL_WEIGHTS);
+		kernel.spots[i] =
+			host_spot(steps, node->operands[i].buffer,
+				  written || small ? CHANNEL_ACTIVATIONS : CHANNEL_WEIGHTS);
 	}
 	for (int core = 0; core < machine->nr_cores; core++) {
 		kernel.nest = *node;
