@@ -2,7 +2,6 @@
 """However a run goes wrong, `muntin vm` says why, fails, and leaves nothing behind."""
 
 import os
-import select
 import shutil
 import signal
 import subprocess
@@ -25,21 +24,28 @@ def wait_for_children(process, wanted):
     pytest.fail(process.stderr.read().decode())
 
 
-def assert_all_end(handles):
-    for handle in handles:
-        assert select.select([handle], [], [], 60)[0]
-        os.close(handle)
+def is_running(pid):
+    try:
+        return "State:\tZ" not in Path(f"/proc/{pid}/status").read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def assert_all_end(pids):
+    deadline = time.monotonic() + 60
+    while any(map(is_running, pids)):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_ends_every_process(start, tmp_path, number):
     process = start("vm", "sleep", "1000", env=os.environ | {"TMPDIR": str(tmp_path)})
     children = wait_for_children(process, b"vfio-user-pci")
-    handles = [os.pidfd_open(pid) for pid in children.values()]
     process.send_signal(number)
     assert process.wait(60) == -number
-    assert len(handles) == 2
-    assert_all_end(handles)
+    assert len(children) == 2
+    assert_all_end(children.values())
     assert not list(tmp_path.iterdir())
 
 
@@ -52,7 +58,7 @@ def test_a_kill_during_set_up_leaves_nothing(start, tmp_path):
     (tools / "flock").chmod(0o755)
     changes = {"PATH": f"{tools}:{os.environ['PATH']}", "TMPDIR": temporary}
     process = start("vm", "true", env=os.environ | changes | {"MUNTIN_CACHE": tmp_path / "cache"})
-    helper = os.pidfd_open(int(process.stderr.readline()))
+    helper = int(process.stderr.readline())
     process.kill()
     process.communicate(timeout=60)
     assert_all_end([helper])

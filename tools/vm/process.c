@@ -64,15 +64,13 @@ static void end_by_signal(int number)
 	raise(number);
 }
 
-/* A signal that the caller ignores, as under nohup, stays ignored. */
 static void catch_fatal_signals(sighandler_t handler)
 {
-	static const int fatal[] = { SIGHUP, SIGINT, SIGPIPE, SIGTERM };
-
-	for (size_t i = 0; i < sizeof(fatal) / sizeof(fatal[0]); i++) {
-		if (signal(fatal[i], handler) == SIG_IGN)
-			signal(fatal[i], SIG_IGN);
-	}
+	signal(SIGINT, handler);
+	signal(SIGPIPE, handler);
+	signal(SIGTERM, handler);
+	if (signal(SIGHUP, handler) == SIG_IGN)
+		signal(SIGHUP, SIG_IGN); /* nohup */
 }
 
 pid_t process_fork(int death_signal)
@@ -83,6 +81,9 @@ pid_t process_fork(int death_signal)
 	signal(SIGCHLD, SIG_DFL);
 	pid = fork();
 	if (!pid) {
+		/* The terminal's signals are for the command alone, which passes them on. */
+		setpgid(0, 0);
+		signal(SIGTTOU, SIG_IGN);
 		prctl(PR_SET_PDEATHSIG, death_signal);
 		if (getppid() != parent)
 			_exit(CLI_FAILED);
@@ -124,11 +125,8 @@ int process_capture(const struct strings *arguments, int input, struct strings *
 	if (pipe(ends) || !(file = fdopen(ends[0], "r")))
 		return cli_fail("cannot make a pipe: %m");
 	pid = process_fork(SIGTERM);
-	if (!pid) {
-		setpgid(0, 0);
-		signal(SIGTTOU, SIG_IGN);
+	if (!pid)
 		process_exec(arguments, (int[]){ input, ends[1], STDERR_FILENO }, 3);
-	}
 	close(ends[1]);
 	strings_read(output, file, separator);
 	fclose(file);

@@ -35,12 +35,12 @@ void strings_read(struct strings *list, FILE *file, char separator);
 
 /* process.c: children that never outlive the command, however it ends */
 
-/* As fork(), but the child gets `death_signal` when the command ends. */
+/* As fork(), but the child leads a process group, and gets `death_signal` when the command ends. */
 pid_t process_fork(int death_signal);
 /* In a child: runs a program with descriptor fds[i] as its i, and no other. */
 __attribute__((noreturn)) void process_exec(const struct strings *arguments, const int *fds,
 					    int nr_fds);
-/* Runs a program to its end in a process group of its own. Returns its exit status. */
+/* Runs a program to its end, and collects its output. Returns its exit status. */
 int process_capture(const struct strings *arguments, int input, struct strings *output,
 		    char separator);
 /* Waits for a child to end, and says how it did. The text lasts until the next call. */
