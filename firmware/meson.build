@@ -53,7 +53,7 @@ firmware_flags = [
   '-march=rv64imafdc',
   '-mabi=lp64d',
   '-std=gnu11',
-  '-O2',
+  '-O3',
   '-flto',
   '-g',
   '-fdata-sections',

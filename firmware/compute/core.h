@@ -14,6 +14,9 @@
 
 #define BIT(number) (1UL << (number))
 
+/* Multiplying by it mixes a number into the high bits, for hashing. */
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15UL
+
 /* The scratchpad's first bytes. Commands can overwrite them, so they hold data and no more. */
 #define LIST_CHUNK (5U << 10)
 struct reserved {
@@ -32,6 +35,20 @@ _Static_assert(sizeof(struct reserved) == MUNTIN_CMD_RESERVED_BYTES, "the reserv
 static inline volatile void *scratchpad(size_t address)
 {
 	return (volatile void *)(MUNTIN_MAP_SCRATCHPAD + address);
+}
+
+static inline void copy_words(uint64_t *to, const volatile uint64_t *from, size_t count)
+{
+	const uint64_t *end = to + count;
+
+	for (; to + 4 <= end; to += 4, from += 4) {
+		to[0] = from[0];
+		to[1] = from[1];
+		to[2] = from[2];
+		to[3] = from[3];
+	}
+	while (to < end)
+		*to++ = *from++;
 }
 
 /* Ends the job. */

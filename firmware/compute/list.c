@@ -9,12 +9,10 @@
 /* By convention the other one carries inputs, and may be busy far into the future. */
 #define LIST_CHANNEL 1
 
-/* In bytes. */
-static size_t list_offset; /* from the command buffer */
-static size_t list_size;
-static size_t current, next; /* descriptors, from the list's start */
-static size_t chunk_end;
-static size_t window; /* what turns an offset in the current chunk into a scratchpad address */
+uintptr_t list_current;
+
+static size_t list_offset, list_size; /* bytes; the first from the command buffer */
+static uintptr_t origin; /* where the list would start, if the current buffer held it all */
 
 static uint32_t buffer_of(uint32_t number)
 {
@@ -31,14 +29,17 @@ static void fetch_chunk(uint32_t number)
 			     min(list_size - start, LIST_CHUNK + MUNTIN_CMD_MAX_LENGTH));
 }
 
-static __attribute__((noinline)) void enter_chunk(size_t number)
+struct list list_refill(uintptr_t next)
 {
-	fetch_chunk(number + 1);
-	chunk_end = (number + 1) * LIST_CHUNK;
-	window = buffer_of(number) - number * LIST_CHUNK;
+	size_t offset = next - origin, chunk = offset / LIST_CHUNK;
+
+	fetch_chunk(chunk + 1);
+	origin = (uintptr_t)scratchpad(buffer_of(chunk)) - chunk * LIST_CHUNK;
+	return (struct list){ origin + offset, origin + min((chunk + 1) * LIST_CHUNK, list_size),
+			      origin + list_size };
 }
 
-void list_open(void)
+struct list list_open(void)
 {
 	const volatile struct muntin_cmdbuf *header = scratchpad(buffer_of(0));
 	uint32_t version, nr_cores, scratchpad_size;
@@ -56,39 +57,30 @@ void list_open(void)
 		core_fault(MUNTIN_STATUS_SCRATCHPAD_TOO_SMALL, scratchpad_size,
 			   CORE->scratchpad_size);
 	if (CORE->core >= nr_cores)
-		return;
+		return (struct list){ 0 };
 
 	list_offset = header->lists[CORE->core].offset;
 	list_size = header->lists[CORE->core].size;
 	require((list_offset | list_size) % sizeof(uint64_t) == 0);
 	fetch_chunk(0);
-}
-
-bool list_next(struct muntin_cmd *head, const volatile uint64_t **words)
-{
-	union {
-		uint64_t word;
-		struct muntin_cmd head;
-	} first;
-
-	if (next == list_size)
-		return false;
-	current = next;
-	if (current >= chunk_end)
-		enter_chunk(current / LIST_CHUNK);
-	*words = scratchpad(window + current);
-	first.word = **words;
-	*head = first.head;
-	CORE->tag = head->tag;
-
-	require((head->size | head->length) % sizeof(uint64_t) == 0);
-	require(head->size && head->size <= head->length);
-	require(head->length <= MUNTIN_CMD_MAX_LENGTH && head->length <= list_size - current);
-	next = current + head->length;
-	return true;
+	return (struct list){ .end = list_size };
 }
 
 void list_refuse(void)
 {
-	core_fault(MUNTIN_STATUS_BAD_COMMAND, list_offset + current, 0);
+	core_fault(MUNTIN_STATUS_BAD_COMMAND, list_offset + list_current - origin, 0);
+}
+
+void descriptor_copy(void *to, size_t size, struct descriptor descriptor)
+{
+	size_t given = HEAD_FIELD(descriptor, size), i;
+	uint64_t *copy = to;
+
+	require(given && given % sizeof(*copy) == 0 && given <= HEAD_FIELD(descriptor, length));
+	given /= sizeof(*copy);
+	copy[0] = descriptor.head;
+	for (i = 1; i < size / sizeof(*copy); i++)
+		copy[i] = i < given ? descriptor.words[i] : 0;
+	for (; i < given; i++)
+		require(!descriptor.words[i]);
 }

@@ -17,84 +17,106 @@ static const struct kernel *const kernels[MUNTIN_NR_CMD_KINDS] = {
 	[MUNTIN_CMD_GATHER] = &kernel_gather,	  [MUNTIN_CMD_SCATTER] = &kernel_scatter,
 };
 
-/* A count of zero means that there is none. */
-static _Alignas(8) struct muntin_cmd_wait pending;
+/* A signal or a wait, each of which is its head and one more word. */
+union ordering {
+	uint64_t words[2];
+	struct muntin_cmd_signal signal;
+	struct muntin_cmd_wait wait;
+};
 
-/* `tag` labels what follows. */
-static void serve_pending_wait(uint32_t tag)
+/* Returns the second word. Today's size is by far the commonest. */
+static inline uint64_t ordering_body(struct descriptor descriptor)
 {
-	if (!pending.count)
-		return;
-	CORE->tag = pending.head.tag;
-	CORE->wait = pending.semaphore | (uint64_t)pending.count << MUNTIN_WAIT_COUNT_SHIFT;
-	CORE->tag = tag;
-	pending.count = 0;
+	union ordering copy;
+	size_t size = HEAD_FIELD(descriptor, size);
+
+	require(size == HEAD_FIELD(descriptor, length));
+	if (__builtin_expect(size == sizeof(copy), true))
+		return descriptor.words[1];
+	descriptor_copy(&copy, sizeof(copy), descriptor);
+	return copy.words[1];
 }
 
-static void run_wait(struct muntin_cmd head, const volatile uint64_t *words)
+/* Whether the body is zero from the padding on. */
+#define PADDING_IS_ZERO(body, type) (!((body) >> 8 * (offsetof(type, pad) - sizeof(uint64_t))))
+
+/* Returns what to write to the wait register. */
+static inline uint64_t read_wait(struct descriptor descriptor)
 {
-	serve_pending_wait(head.tag);
-	descriptor_copy(&pending, sizeof(pending), head, words);
-	require(head.length == head.size && pending.semaphore < MUNTIN_CMD_SEMAPHORES);
-	require(!(pending.pad[0] | pending.pad[1] | pending.pad[2]));
+	union ordering copy = { .words[1] = ordering_body(descriptor) };
+
+	require(copy.wait.semaphore < MUNTIN_CMD_SEMAPHORES &&
+		PADDING_IS_ZERO(copy.words[1], struct muntin_cmd_wait));
+	return copy.wait.semaphore | (uint64_t)copy.wait.count << MUNTIN_WAIT_COUNT_SHIFT;
 }
 
-static void run_signal(struct muntin_cmd head, const volatile uint64_t *words)
+/* Zero waits for a count of zero, so it stands for no wait. */
+static inline void serve(uint64_t wait)
 {
-	_Alignas(8) struct muntin_cmd_signal signal;
-
-	descriptor_copy(&signal, sizeof(signal), head, words);
-	require(head.length == head.size && signal.semaphore < MUNTIN_CMD_SEMAPHORES);
-	require(signal.channel < MUNTIN_NR_CHANNELS && !signal.pad);
-	require(!(signal.cores >> CORE->nr_cores));
-	serve_pending_wait(head.tag);
-	CORE->dma[signal.channel].start = MUNTIN_DMA_SIGNAL |
-					  (uint64_t)signal.cores << MUNTIN_DMA_CORES_SHIFT |
-					  (uint64_t)signal.semaphore << MUNTIN_DMA_SEMAPHORE_SHIFT;
+	if (wait)
+		CORE->wait = wait;
 }
 
-static __attribute__((noinline)) void plan_and_run(struct muntin_cmd head,
-						   const volatile uint64_t *words)
+static inline void run_signal(struct descriptor descriptor, uint64_t wait)
 {
-	const struct kernel *kernel = head.kind < MUNTIN_NR_CMD_KINDS ? kernels[head.kind] : NULL;
+	union ordering copy = { .words[1] = ordering_body(descriptor) };
+	uint64_t cores = copy.signal.cores, semaphore = copy.signal.semaphore;
+
+	require(semaphore < MUNTIN_CMD_SEMAPHORES && copy.signal.channel < MUNTIN_NR_CHANNELS);
+	require(!copy.signal.pad && !(cores >> CORE->nr_cores));
+	serve(wait);
+	CORE->dma[copy.signal.channel].start = MUNTIN_DMA_SIGNAL | cores << MUNTIN_DMA_CORES_SHIFT |
+					       semaphore << MUNTIN_DMA_SEMAPHORE_SHIFT;
+}
+
+static __attribute__((noinline)) void plan_and_run(struct descriptor descriptor, uint64_t wait)
+{
+	size_t kind = HEAD_FIELD(descriptor, kind);
+	const struct kernel *kernel = kind < MUNTIN_NR_CMD_KINDS ? kernels[kind] : NULL;
 
 	require(kernel);
-	nest_read(kernel, head, replay_prepare(head, words));
+	nest_read(kernel, replay_prepare(descriptor));
 	constants_begin();
 	kernel->plan();
 	replay_begin();
-	serve_pending_wait(head.tag);
+	serve(wait);
 	kernel->run();
 	replay_end();
 }
 
-static void run_nest(struct muntin_cmd head, const volatile uint64_t *words)
+static inline void run_nest(struct descriptor descriptor, uint64_t wait)
 {
-	const struct recording *recording = replay_find(head, words);
+	const struct recording *recording = replay_find(descriptor);
 
 	if (!recording) {
-		plan_and_run(head, words);
+		plan_and_run(descriptor, wait);
 		return;
 	}
-	serve_pending_wait(head.tag);
+	serve(wait);
 	replay_run(recording);
 }
 
 void compute_main(void)
 {
-	const volatile uint64_t *words;
-	struct muntin_cmd head;
+	struct list list = list_open();
+	struct descriptor descriptor;
+	uint64_t wait = 0;
 
-	list_open();
-	while (list_next(&head, &words)) {
-		if (head.kind == MUNTIN_CMD_WAIT)
-			run_wait(head, words);
-		else if (head.kind == MUNTIN_CMD_SIGNAL)
-			run_signal(head, words);
+	while (list_next(&list, &descriptor)) {
+		size_t kind = HEAD_FIELD(descriptor, kind);
+
+		if (kind == MUNTIN_CMD_WAIT) {
+			serve(wait);
+			wait = read_wait(descriptor);
+			continue;
+		}
+		if (kind == MUNTIN_CMD_SIGNAL)
+			run_signal(descriptor, wait);
 		else
-			run_nest(head, words);
+			run_nest(descriptor, wait);
+		wait = 0;
 	}
-	serve_pending_wait(pending.head.tag);
+	serve(wait);
 	CORE->done = 1;
 	__builtin_trap();
 }

@@ -13,8 +13,8 @@
 struct nest nest;
 
 /* Inlined, so that an entry is a straight line of loads and stores. */
-static inline __attribute__((always_inline)) const uint64_t *
-copy_entry(void *entry, const uint64_t *words, size_t count)
+static inline __attribute__((always_inline)) const volatile uint64_t *
+copy_entry(void *entry, const volatile uint64_t *words, size_t count)
 {
 #pragma GCC unroll 8
 	for (size_t i = 0; i < count; i++)
@@ -22,7 +22,7 @@ copy_entry(void *entry, const uint64_t *words, size_t count)
 	return words + count;
 }
 
-static void copy_tables(const uint64_t *words)
+static void copy_tables(const volatile uint64_t *words)
 {
 	const struct muntin_cmd_nest *cmd = &nest.cmd;
 	size_t nr_operands = cmd->nr_operands, nr_dims = cmd->nr_dims, nr_insns = cmd->nr_insns;
@@ -112,11 +112,11 @@ static void check_operand(const struct kernel *kernel, size_t index)
 	check_strides(index, kernel->roles[index]);
 }
 
-void nest_read(const struct kernel *kernel, struct muntin_cmd head, const uint64_t *words)
+void nest_read(const struct kernel *kernel, struct descriptor descriptor)
 {
 	const struct muntin_cmd_nest *cmd = &nest.cmd;
 
-	descriptor_copy(&nest.cmd, kernel->size, head, words);
+	descriptor_copy(&nest.cmd, kernel->size, descriptor);
 	require(cmd->nr_operands >= kernel->min_operands &&
 		cmd->nr_operands <= kernel->max_operands);
 	require(!cmd->nr_insns || kernel->first_source);
@@ -128,7 +128,7 @@ void nest_read(const struct kernel *kernel, struct muntin_cmd head, const uint64
 		require((uint64_t)cmd->workspace + cmd->workspace_size <= CORE->scratchpad_size);
 	}
 
-	copy_tables(words + head.size / sizeof(*words));
+	copy_tables(descriptor.words + cmd->head.size / sizeof(uint64_t));
 	nest.kernel = kernel;
 	nest.staging = nest.on_processor = false;
 	check_dims(kernel);

@@ -58,7 +58,7 @@ struct nest {
 extern struct nest nest;
 
 /* Copies a descriptor into `nest`, and checks all of it that `kernel` describes. */
-void nest_read(const struct kernel *kernel, struct muntin_cmd head, const uint64_t *words);
+void nest_read(const struct kernel *kernel, struct descriptor descriptor);
 
 /* Appends another view of an operand. There must be room. */
 void nest_repeat_operand(unsigned int operand);

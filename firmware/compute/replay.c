@@ -11,7 +11,8 @@
 #include "compute/replay.h"
 
 #define STORE_WORDS (24U << 10 >> 3)
-#define MAX_OPERATIONS 80
+/* A longer kernel hides its own planning. */
+#define MAX_OPERATIONS_WORDS (STORE_WORDS / 5)
 #define BUCKET_BITS 6
 
 #define WORDS(type) (sizeof(type) / sizeof(uint64_t))
@@ -58,9 +59,6 @@ struct recording {
 #define MAX_OPERATION_WORDS (WORDS(struct operation) + DMA_WORDS)
 #define MAX_TABLE_WORDS \
 	(NR_REGIONS * (WORDS(struct allowed) + NR_REGIONS / 2 * WORDS(struct tie)) + MAX_CONSTANTS)
-#define MAX_RECORDING_WORDS                                                                     \
-	(WORDS(struct recording) + MUNTIN_CMD_MAX_LENGTH / sizeof(uint64_t) + MAX_TABLE_WORDS + \
-	 MAX_OPERATIONS * MAX_OPERATION_WORDS)
 
 bool replay_recording;
 
@@ -71,8 +69,9 @@ static uint64_t bases[NR_REGIONS]; /* of the nest at hand */
 
 /* The recording being made. */
 static struct recording *draft;
+static const struct recording **bucket;
 static uint64_t *draft_end;
-static size_t nr_operations;
+static const uint64_t *draft_limit; /* no operation may start past it */
 static bool hopeless; /* the nest at hand is known to be too long */
 
 /* The scratchpad bytes of each of its regions that has some. */
@@ -81,17 +80,18 @@ static struct extent {
 	uint64_t region;
 } extents[NR_REGIONS], *extents_end;
 
-/* The nest's counts, kind and sizes tell most apart. */
-static inline const struct recording **bucket_of(struct muntin_cmd head,
-						 const volatile uint64_t *words)
+/* Hashes the words that hold the dimensions' sizes, which tell most nests apart. */
+static inline const struct recording **bucket_of(struct descriptor descriptor)
 {
-	const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-	const volatile struct muntin_cmd_nest *cmd = (const volatile void *)words;
-	size_t at = head.size / sizeof(*words) + cmd->nr_operands * WORDS(struct muntin_operand);
-	uint64_t hash = head.kind;
+	const volatile char *start = (const volatile char *)descriptor.words;
+	const volatile char *end = start + HEAD_FIELD(descriptor, length);
+	size_t nr_operands = ((const volatile struct muntin_cmd_nest *)start)->nr_operands;
+	const volatile char *dim = start + (HEAD_FIELD(descriptor, size) & -sizeof(uint64_t)) +
+				   nr_operands * sizeof(struct muntin_operand);
+	uint64_t hash = 0;
 
-	for (; at < head.length / sizeof(*words); at += WORDS(struct muntin_dim))
-		hash = (hash + words[at]) * golden_ratio;
+	for (; dim < end; dim += sizeof(struct muntin_dim))
+		hash = (hash + *(const volatile uint64_t *)dim) * GOLDEN_RATIO;
 	return &buckets[hash >> (64 - BUCKET_BITS)];
 }
 
@@ -117,17 +117,17 @@ static inline bool same_words(const volatile uint64_t *words, const uint64_t *kn
 }
 
 /* Reads each word once, as the descriptor may be changing. */
-static inline bool fits(const struct recording *recording, struct muntin_cmd head,
-			const volatile uint64_t *words)
+static inline bool fits(const struct recording *recording, struct descriptor descriptor)
 {
+	const volatile uint64_t *words = descriptor.words;
 	const struct muntin_cmd_nest *cmd = (const void *)recording->words;
 	const struct allowed *allowed = recording->allowed;
 	const uint64_t *known = recording->words;
-	size_t size = head.size / sizeof(*words), nr_operands = cmd->nr_operands;
+	size_t size = cmd->head.size / sizeof(*words), nr_operands = cmd->nr_operands;
 	uint64_t workspace;
 
-	if (cmd->head.kind != head.kind || cmd->head.size != head.size ||
-	    cmd->head.length != head.length ||
+	/* The head's upper half is the tag. */
+	if ((uint32_t)descriptor.head != (uint32_t)known[0] ||
 	    words[WORD_OF(nr_operands)] != known[WORD_OF(nr_operands)])
 		return false;
 	workspace = words[WORD_OF(workspace)];
@@ -156,11 +156,11 @@ static inline bool fits(const struct recording *recording, struct muntin_cmd hea
 _Static_assert(WORDS(struct muntin_operand) == 2 && offsetof(struct muntin_operand, offset) == 0,
 	       "fits() takes an operand as its offset and one more word");
 
-const struct recording *replay_find(struct muntin_cmd head, const volatile uint64_t *words)
+const struct recording *replay_find(struct descriptor descriptor)
 {
-	const struct recording *recording = *bucket_of(head, words);
+	const struct recording *recording = *(bucket = bucket_of(descriptor));
 
-	while (recording && !fits(recording, head, words))
+	while (recording && !fits(recording, descriptor))
 		recording = recording->next;
 	hopeless = recording;
 	return recording && recording->end ? recording : NULL;
@@ -225,22 +225,20 @@ void replay_run(const struct recording *recording)
 	}
 }
 
-const uint64_t *replay_prepare(struct muntin_cmd head, const volatile uint64_t *words)
+struct descriptor replay_prepare(struct descriptor descriptor)
 {
-	size_t count = head.length / sizeof(*words);
+	size_t count = HEAD_FIELD(descriptor, length) / sizeof(uint64_t);
 
-	if (stored + MAX_RECORDING_WORDS > STORE_WORDS) {
+	if (stored + WORDS(*draft) + count + MAX_TABLE_WORDS + MAX_OPERATION_WORDS > STORE_WORDS) {
 		stored = 0;
 		for (size_t i = 0; i < BIT(BUCKET_BITS); i++)
 			buckets[i] = NULL;
 	}
 	draft = (struct recording *)&store[stored];
 	draft_end = draft->words + count;
-	*(struct muntin_cmd *)draft->words = head;
-#pragma GCC unroll 4
-	for (size_t i = 1; i < count; i++)
-		draft->words[i] = words[i];
-	return draft->words;
+	copy_words(draft->words, descriptor.words, count);
+	draft->words[0] = descriptor.head;
+	return (struct descriptor){ draft->words, descriptor.head };
 }
 
 static void *append(size_t size)
@@ -323,7 +321,8 @@ void replay_begin(void)
 	draft_end += count;
 
 	draft->operations = (const struct operation *)draft_end;
-	nr_operations = 0;
+	draft_limit = store + min(draft_end - store + MAX_OPERATIONS_WORDS,
+				  STORE_WORDS - MAX_OPERATION_WORDS);
 	replay_recording = true;
 }
 
@@ -394,20 +393,24 @@ void replay_record(enum muntin_engine engine, uint64_t start, unsigned int nr_op
 		count = record_dma(op);
 	op->size = sizeof(*op) + count * sizeof(uint64_t);
 	draft_end = op->registers + count;
-	if (++nr_operations == MAX_OPERATIONS)
+	if (draft_end > draft_limit)
 		replay_recording = false;
 }
 
 void replay_end(void)
 {
-	const struct recording **bucket;
-
 	if (!draft->operations)
 		return;
+	if (draft_end > store + STORE_WORDS - MAX_OPERATION_WORDS) {
+		/* The next will find no room, and start afresh. */
+		replay_recording = false;
+		stored = STORE_WORDS;
+		return;
+	}
 	/* One that failed is kept too, without its operations, so as not to try again. */
 	if (!replay_recording)
 		draft_end = (uint64_t *)draft->operations;
-	bucket = bucket_of(*(const struct muntin_cmd *)draft->words, draft->words);
+
 	draft->end = replay_recording ? (const struct operation *)draft_end : NULL;
 	replay_recording = false;
 	draft->next = *bucket;

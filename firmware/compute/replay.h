@@ -9,18 +9,18 @@
 #ifndef FIRMWARE_REPLAY_H
 #define FIRMWARE_REPLAY_H
 
-#include "compute/core.h"
+#include "compute/list.h"
 
 struct recording;
 
 /* Returns a recording that fits the descriptor, whose offsets it has checked, or NULL. */
-const struct recording *replay_find(struct muntin_cmd head, const volatile uint64_t *words);
+const struct recording *replay_find(struct descriptor descriptor);
 
 /* Issues the operations of the recording just found. */
 void replay_run(const struct recording *recording);
 
 /* For one that was not found: returns a private copy, which is what must then be run. */
-const uint64_t *replay_prepare(struct muntin_cmd head, const volatile uint64_t *words);
+struct descriptor replay_prepare(struct descriptor descriptor);
 
 /* These go round the planned nest's run. They keep a recording if it can have one. */
 void replay_begin(void);

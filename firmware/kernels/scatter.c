@@ -12,7 +12,6 @@
 
 /* A power of two, which keeps the table at most half full. */
 #define NR_BUCKETS (2 * INDEXED_MAX_ROWS)
-#define GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
 
 static struct stream *updates;
 static unsigned int op, compute;
