@@ -99,10 +99,12 @@ static void choose_workspaces(struct chain *chain, int64_t limit)
 	chain->slot_size = 0;
 	for (struct member *m = chain->members; m < chain->members + chain->nr_members; m++) {
 		m->column_chunks = m->depth ? div_up(m->columns, lanes * MUNTIN_LANES) : 1;
-		m->room = round_up(chain->tile_rows * widest(m->columns, m->column_chunks) * 4, MUNTIN_LINE_SIZE);
+		m->room = round_up(chain->tile_rows * widest(m->columns, m->column_chunks) * 4,
+				   MUNTIN_LINE_SIZE);
 		/* The others tile themselves. A norm has two values for each of its own. */
 		if (!m->depth)
-			m->room = m->node->kind == MUNTIN_CMD_ATTENTION ? limit : min64(2 * m->room, limit);
+			m->room = m->node->kind == MUNTIN_CMD_ATTENTION ? limit :
+									  min64(2 * m->room, limit);
 		chain->slot_size = max64(chain->slot_size, m->room + MUNTIN_MIN_WORKSPACE);
 	}
 	chain->nr_slots = chain->in_flight + 1;
