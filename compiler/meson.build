@@ -42,7 +42,7 @@ compiler_internals_dep = declare_dependency(
   dependencies: compiler_needs,
 )
 
-install_headers('include/muntin_compiler.h', subdir: 'muntin')
+install_headers('include/muntin_compiler.h', 'include/muntin_shapes.h', subdir: 'muntin')
 import('pkgconfig').generate(
   name: 'libmuntin-compiler',
   description: 'Compiles PyTorch graphs for the Muntin accelerator',

@@ -42,7 +42,7 @@ static struct sum split_multiples(struct expr_pool *pool, struct expr *a, int64_
 	struct sum quotient = sum_copy(pool, a);
 
 	*rest = sum_copy(pool, a);
-	rest->constant = (int64_t)floor_modulo(rest->constant, divisor);
+	rest->constant -= floor_divide(rest->constant, divisor) * divisor;
 	for (int i = 0; i < rest->count; i++)
 		(rest->terms[i].coefficient % divisor ? &quotient : rest)->terms[i].coefficient = 0;
 	sum_divide(&quotient, divisor);
@@ -119,10 +119,18 @@ static struct expr *modulo(struct expr_pool *pool, struct expr *a, struct expr *
 /* Compares a - b with zero, written with the positive terms on the left and the rest on the right. */
 static struct expr *compare(struct expr_pool *pool, enum expr_op op, struct expr *a, struct expr *b)
 {
+	bool equality = op == EXPR_EQ || op == EXPR_NE, any_positive = false;
+
+	if (equality && a->op == EXPR_MOD && expr_is(b, 0)) {
+		struct expr *dividend = a->args[0], *modulus = a->args[1];
+
+		algebra_cancel(pool, &dividend, &modulus);
+		a = modulo(pool, dividend, modulus);
+	}
+
 	struct expr *difference = sum_add(pool, a, -1, b);
 	struct sum left = sum_copy(pool, difference), right = sum_copy(pool, difference);
 	int64_t divisor = sum_divisor(&left, 0);
-	bool equality = op == EXPR_EQ || op == EXPR_NE, any_positive = false;
 
 	if (equality && divisor && left.constant % divisor)
 		return expr_integer(pool, op == EXPR_NE);
@@ -189,7 +197,9 @@ static struct expr *simplify(struct expr_pool *pool, struct expr *expr)
 		return expr->simplified;
 	for (int i = 0; i < nr_args; i++)
 		args[i] = simplify(pool, expr->args[i]);
-	if (expr->op == EXPR_IF)
+	if (expr->op == EXPR_IF && args[0]->op == EXPR_INTEGER)
+		expr->simplified = args[0]->integer ? args[1] : args[2];
+	else if (expr->op == EXPR_IF)
 		expr->simplified = fold(pool, expr_if(pool, args[0], args[1], args[2]));
 	else
 		expr->simplified = algebra_make(pool, expr->op, args[0], args[1]);

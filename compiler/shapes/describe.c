@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Sizes in words: the parts of messages, and the text of `muntin shapes`. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "algebra.h"
 #include "program.h"
@@ -77,6 +78,16 @@ const struct input *shapes_source(struct shapes *shapes, const struct symbol *sy
 	return input ? input : find_size(shapes, symbol, false, dim);
 }
 
+struct expr *shapes_plainest(struct shapes *shapes, struct expr *constraint)
+{
+	struct expr *simple = algebra_simplify(shapes->pool, constraint);
+	size_t before = strlen(expr_text(shapes->pool, constraint, MAX_LINE));
+
+	return simple->depth && strlen(expr_text(shapes->pool, simple, MAX_LINE)) < before ?
+		       simple :
+		       constraint;
+}
+
 static void describe_input(struct shapes *shapes, struct text *text, const struct input *input)
 {
 	text_add(text, "  %s: %s", input->name, input->kind == INPUT_TENSOR ? "[" : "the integer ");
@@ -114,7 +125,8 @@ static void describe_constraints(struct shapes *shapes, struct text *text)
 		if (expr_is(simple, 1) || expr_list_has(&shown, simple))
 			continue;
 		expr_list_add(pool, &shown, simple);
-		text_add(text, "  %s\n", expr_text(pool, constraint, MAX_LINE));
+		text_add(text, "  %s\n",
+			 expr_text(pool, shapes_plainest(shapes, constraint), MAX_LINE));
 	}
 	if (!shown.count)
 		text_add(text, "  none\n");

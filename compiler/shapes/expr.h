@@ -154,8 +154,8 @@ struct expr_list {
 	int count, capacity;
 };
 
-#define expr_for_each_symbol(symbol, pool) \
-	for (struct symbol *symbol = (pool)->symbols; symbol; symbol = symbol->next)
+#define expr_for_each_symbol(each, pool) \
+	for (struct symbol *each = (pool)->symbols; each; each = each->next)
 
 /* expr.c. These build exactly what they are asked for; algebra.h simplifies. */
 struct expr_pool *expr_pool_create(struct ir_graph *graph);
@@ -197,9 +197,8 @@ enum truth expr_truth(struct expr_pool *pool, struct expr *expr);
 /* Returns false unless the symbols' bounds leave one value, and that is a whole number. */
 bool expr_value(struct expr_pool *pool, struct expr *expr, int64_t *value);
 
-/* Python's // and %. The divisor is not 0. */
-__int128 floor_divide(__int128 a, __int128 b);
-__int128 floor_modulo(__int128 a, __int128 b);
+/* Python's //, for operands above INT64_MIN. The divisor is not 0. */
+int64_t floor_divide(int64_t a, int64_t b);
 
 /* print.c. The expression as Python, cut short with "..." after about `limit` characters. */
 const char *expr_text(struct expr_pool *pool, const struct expr *expr, size_t limit);

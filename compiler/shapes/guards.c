@@ -177,46 +177,59 @@ static const struct input *read_path(struct guard_reader *reader, struct scanner
 	return &reader->shapes->inputs[place.first];
 }
 
-static _Noreturn void refuse_layout(struct scanner *scanner, const struct input *input)
+/*
+ * An example that was a view leaves guards on its strides and on the tensor that it was a view
+ * of. A compiled model's inputs are values, with no layout, so such a guard holds if any does.
+ */
+static struct expr *of_any_layout(struct shapes *shapes, struct expr *expr)
 {
-	scanner_refuse(
-		scanner,
-		ir_format(
-			scanner->pool->graph,
-			"it is about the tensor that the example for %s was a view of; export with a clone() of that example",
-			input->name));
+	struct expr_list symbols = expr_symbols(shapes->pool, expr);
+
+	for (int i = 0; i < symbols.count; i++) {
+		if (!symbols.items[i]->symbol->of_input)
+			symbol_bound(shapes->pool, symbols.items[i]->symbol, 0, IR_MAX_ELEMENTS);
+	}
+	return expr;
 }
 
-/* Reads size()[i], stride()[i] or storage_offset(). */
+/* Reads size()[i], stride()[i] or storage_offset(), of an input or of its _base. */
 static struct expr *read_property(struct shapes *shapes, struct scanner *scanner,
 				  const struct input *input)
 {
-	struct token name = scanner_take(scanner);
-	const json_t *symbolic = json_object_get(input->meta, "storage_offset");
-	bool is_size = token_spells(name, "size"), is_stride = token_spells(name, "stride");
+	bool of_base = scanner_accept(scanner, "_base");
 
-	if (token_spells(name, "_base"))
-		refuse_layout(scanner, input);
-	if (!is_size && !is_stride && !token_spells(name, "storage_offset"))
+	if (of_base)
+		scanner_expect(scanner, ".");
+
+	struct token name = scanner_take(scanner), index = { TOKEN_NUMBER, "", 0 };
+	bool is_size = token_spells(name, "size"), is_offset = token_spells(name, "storage_offset");
+	int64_t dim = 0;
+
+	if (!is_size && !is_offset && !token_spells(name, "stride"))
 		scanner_refuse_token(scanner, name);
 	scanner_expect(scanner, "(");
 	scanner_expect(scanner, ")");
-	if (is_size || is_stride) {
-		struct token index = read_subscript(scanner);
-		int64_t dim = index_of(scanner, index);
-
-		if (dim >= input->rank)
+	if (!is_offset) {
+		index = read_subscript(scanner);
+		dim = index_of(scanner, index);
+		if (dim >= (of_base ? IR_MAX_DIMS : input->rank))
 			scanner_refuse_token(scanner, index);
-		if (is_size)
-			return input->size[dim];
-		symbolic = json_array_get(json_object_get(input->meta, "strides"), (size_t)dim);
 	}
+	if (of_base) {
+		const char *text = ir_format(shapes->graph, "%s._base.%.*s(%.*s)", input->name,
+					     name.length, name.start, index.length, index.start);
 
-	struct expr *result = shapes_parse(shapes, symbolic);
+		return of_any_layout(shapes, expr_symbol(shapes->pool, text, strlen(text)));
+	}
+	if (is_size)
+		return input->size[dim];
 
-	if (!shapes_settle(shapes, result))
-		refuse_layout(scanner, input);
-	return result;
+	const json_t *layout =
+		json_object_get(input->meta, is_offset ? "storage_offset" : "strides");
+
+	if (!is_offset)
+		layout = json_array_get(layout, (size_t)dim);
+	return of_any_layout(shapes, shapes_parse(shapes, layout));
 }
 
 static struct expr *read_local(void *opaque, struct scanner *scanner)

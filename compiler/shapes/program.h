@@ -54,7 +54,10 @@ const char *shapes_size_name(const struct shapes *shapes, const struct input *in
 void shapes_add_sizes(struct text *text, const struct input *input, const int64_t *size);
 void shapes_add_found_sizes(struct shapes *shapes, struct text *text, const struct input *input);
 
-/* The input and dimension that a symbol takes its value from. */
+/* A constraint's simplified form if that is shorter, and else the file's. */
+struct expr *shapes_plainest(struct shapes *shapes, struct expr *constraint);
+
+/* The input and dimension that a symbol takes its value from. NULL for a symbol of layout. */
 const struct input *shapes_source(struct shapes *shapes, const struct symbol *symbol, int *dim);
 
 #endif

@@ -15,14 +15,9 @@
 
 static const struct range unknown = { .kind = RANGE_UNKNOWN };
 
-__int128 floor_divide(__int128 a, __int128 b)
+int64_t floor_divide(int64_t a, int64_t b)
 {
 	return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-
-__int128 floor_modulo(__int128 a, __int128 b)
-{
-	return a - floor_divide(a, b) * b;
 }
 
 static __int128 lesser(__int128 a, __int128 b)

@@ -50,7 +50,7 @@ static void add_legend(struct shapes *shapes, struct text *text, struct expr *br
 		int dim;
 		const struct input *input = shapes_source(shapes, symbols.items[i]->symbol, &dim);
 
-		if (&input->request[dim] == skipped)
+		if (!input || &input->request[dim] == skipped)
 			continue;
 		text_add(text, "%s %s = %s", text->length > start ? " and" : ", where",
 			 expr_text(shapes->pool, input->size[dim], EXPR_BRIEF),
@@ -90,6 +90,22 @@ static void explain_request(struct shapes *shapes, struct text *text, int index)
 	add_legend(shapes, text, input->size[index], &input->request[index]);
 }
 
+static void explain_constraint(struct shapes *shapes, struct text *text,
+			       struct expr_list conditions, int index)
+{
+	struct expr *written = conditions.items[index], *shown = shapes_plainest(shapes, written);
+
+	/* Simplifying may have cancelled the very factor that divides by zero. */
+	conditions.items[index] = shown;
+	conditions.count = index + 1;
+	if (search_nearest(shapes->pool, &conditions, SEARCH_BRIEF) == SEARCH_FOUND)
+		shown = written;
+	conditions.items[index] = written;
+	text_add(text, "the sizes break the constraint %s",
+		 expr_text(shapes->pool, shown, EXPR_BRIEF));
+	add_legend(shapes, text, shown, NULL);
+}
+
 void shapes_refuse(struct shapes *shapes, const struct expr_list *conditions)
 {
 	int nr_requests = conditions->count - shapes->constraints.count;
@@ -99,9 +115,7 @@ void shapes_refuse(struct shapes *shapes, const struct expr_list *conditions)
 	if (index < nr_requests) {
 		explain_request(shapes, &text, index);
 	} else {
-		text_add(&text, "the sizes break the constraint %s",
-			 expr_text(shapes->pool, conditions->items[index], EXPR_BRIEF));
-		add_legend(shapes, &text, conditions->items[index], NULL);
+		explain_constraint(shapes, &text, *conditions, index);
 	}
 	ir_fail(shapes->graph, "%s%s", text.data, nr_requests ? advice(shapes) : "");
 }

@@ -120,7 +120,7 @@ int64_t sum_divisor(const struct sum *sum, int64_t start)
 
 void sum_divide(struct sum *sum, int64_t divisor)
 {
-	sum->constant = (int64_t)floor_divide(sum->constant, divisor);
+	sum->constant = floor_divide(sum->constant, divisor);
 	for (int i = 0; i < sum->count; i++)
 		sum->terms[i].coefficient /= divisor;
 }

@@ -9,6 +9,7 @@ from .errors import CompileError, DeviceError, Error
 from .exporting import compile, export
 from .model import Model, load
 from .profiling import Profile, profile
+from .shapes import ShapeError, infer_input_shapes
 
 __all__ = [
     "Comparison",
@@ -18,9 +19,11 @@ __all__ = [
     "Layer",
     "Model",
     "Profile",
+    "ShapeError",
     "compare",
     "compile",
     "export",
+    "infer_input_shapes",
     "load",
     "profile",
 ]
