@@ -40,7 +40,7 @@ git ls-files --cached --others --exclude-standard '*.h' | awk -v rules="$rules" 
 		}
 	}
 
-	nr_allowed && /^#[ \t]*include[ \t]*["<]/ {
+	nr_allowed && /^#[ \t]*include[ \t]*["<]/ && !/<linux\// {
 		split($0, parts, /["<>]/)
 		name = parts[2]
 		gsub(/\.\.?\//, "", name)
