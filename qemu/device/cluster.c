@@ -30,7 +30,8 @@ static uint8_t *map_scratchpads(struct m1_cluster *cluster, size_t size)
 int m1_cluster_init(struct m1_cluster *cluster, const struct muntin_device_config *config,
 		    struct m1_image *image, struct m1_bus *bus, struct m1_injector *injector)
 {
-	uint8_t *memory = map_scratchpads(cluster, (size_t)config->nr_cores * config->scratchpad_size);
+	uint8_t *memory =
+		map_scratchpads(cluster, (size_t)config->nr_cores * config->scratchpad_size);
 
 	cluster->bandwidth = config->bandwidth;
 	cluster->always_check_races = config->check_races;

@@ -9,6 +9,7 @@
 #include "engines/engines.h"
 
 #define REG(name) offsetof(struct muntin_core_regs, name)
+#define BLOCK_MASK ((1U << M1_BLOCK_SHIFT) - 1)
 
 static const struct {
 	size_t start; /* offset of the start register */
@@ -91,24 +92,37 @@ static void finish_access(struct m1_core *core, void *memory)
 	core->stop = M1_STOP_LIMIT;
 }
 
-static void access_scratchpad(struct m1_core *core, struct m1_range range)
+/* Lets the hart use a whole block by itself, if no operation is pending on any of it. */
+static void try_to_permit(struct m1_core *core, struct m1_range range)
 {
 	struct m1_cluster *cluster = core->cluster;
 	struct m1_scratchpad *scratchpad = &core->scratchpad;
-	uint32_t block_mask = (1U << M1_BLOCK_SHIFT) - 1;
-	struct m1_range block = { range.first & ~block_mask, range.first | block_mask,
+	struct m1_range block = { range.first & ~BLOCK_MASK, range.first | BLOCK_MASK,
 				  range.write };
 
-	if (stalls_until(core,
-			 m1_scoreboard_free(&scratchpad->scoreboard, &cluster->timeline, range)))
-		return;
-	m1_backlog_clear(&cluster->backlog, core->number, range);
-	m1_scratchpad_soil(scratchpad, range);
 	if (m1_scoreboard_free(&scratchpad->scoreboard, &cluster->timeline, block) <=
 		    cluster->now &&
 	    m1_backlog_is_clear(&cluster->backlog, core->number, block))
 		scratchpad->permissions[range.first >> M1_BLOCK_SHIFT] =
-			range.write ? M1_MAY_WRITE : M1_MAY_READ;
+			m1_permission_for(range.write);
+}
+
+static void access_scratchpad(struct m1_core *core, struct m1_range range)
+{
+	struct m1_cluster *cluster = core->cluster;
+	struct m1_scratchpad *scratchpad = &core->scratchpad;
+
+	/* With the permission, the hart stopped only to await its turn. */
+	if (scratchpad->permissions[range.first >> M1_BLOCK_SHIFT] <
+		    m1_permission_for(range.write) ||
+	    range.last > (range.first | BLOCK_MASK)) {
+		if (stalls_until(core, m1_scoreboard_free(&scratchpad->scoreboard,
+							  &cluster->timeline, range)))
+			return;
+		m1_backlog_clear(&cluster->backlog, core->number, range);
+		m1_scratchpad_soil(scratchpad, range);
+		try_to_permit(core, range);
+	}
 	finish_access(core, scratchpad->bytes + range.first);
 }
 

@@ -3,6 +3,8 @@
 #ifndef TEST_FIXTURE_H
 #define TEST_FIXTURE_H
 
+#include <unistd.h>
+
 #include "check.h"
 #include "rig.h"
 
@@ -23,6 +25,13 @@ static inline int tear_down_rig(void **state)
 /* Replaces a test's rig by one with another configuration. */
 #define RECONFIGURE(state, ...) \
 	(rig_destroy(*(state)), *(state) = rig_create((struct muntin_device_config){ __VA_ARGS__ }))
+
+/* Waits for what the device does in its own time, and fails after a minute. */
+#define EVENTUALLY(condition)                        \
+	for (int tries = 0; !(condition); tries++) { \
+		assert_in_range(tries, 0, 600000);   \
+		usleep(100);                         \
+	}
 
 /* Runs a job that must succeed, and returns its cycles. */
 static inline uint64_t run_clean(struct rig *rig)

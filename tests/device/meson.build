@@ -5,14 +5,20 @@ device_rig = static_library(
   'device-rig',
   'operations.c',
   'rig.c',
+  'samples.c',
   dependencies: device_test_deps,
 )
 
 device_tests = {
+  'arithmetic': [],
   'costs': [],
   'cpu': [find_program('qemu-riscv64').full_path()],
   'faults': [],
+  'functions': [],
+  'host': [],
+  'inject': [],
   'ordering': [],
+  'transfers': [],
 }
 foreach name, arguments : device_tests
   program = executable(
@@ -23,3 +29,11 @@ foreach name, arguments : device_tests
   )
   test(name, program, args: arguments, suite: 'device', timeout: 120)
 endforeach
+
+test(
+  'digest',
+  executable('digest', 'digest.c', dependencies: device_test_deps, link_with: device_rig),
+  suite: 'device',
+  timeout: 120,
+)
+test('neon', find_program('cross.sh'), suite: 'device', timeout: 300)

@@ -48,6 +48,42 @@ struct m1_vector_op {
 	struct m1_view operand[M1_NR_OPERANDS];
 };
 
+static inline bool m1_is_indexed(unsigned int op)
+{
+	return op == MUNTIN_OP_GATHER || op == MUNTIN_OP_SCATTER;
+}
+
+static inline bool m1_is_function(unsigned int op)
+{
+	return op >= MUNTIN_OP_EXP && op <= MUNTIN_OP_COS;
+}
+
+/* The operands in memory, with the destination, or zero if the engine lacks the operation. */
+static inline unsigned int m1_count_operands(unsigned int op, unsigned int compute)
+{
+	bool is_float = compute == MUNTIN_F32 || compute == MUNTIN_F64;
+
+	if (!is_float && compute != MUNTIN_S32 && compute != MUNTIN_S64)
+		return 0;
+	switch (op) {
+	case MUNTIN_OP_COPY ... MUNTIN_OP_SELECT:
+		return 1 + muntin_op_sources(op);
+	case MUNTIN_OP_AND ... MUNTIN_OP_SHR:
+		return is_float ? 0 : 3;
+	case MUNTIN_OP_FLOOR ... MUNTIN_OP_COS:
+		return is_float ? 2 : 0;
+	case MUNTIN_OP_IOTA:
+		return 1;
+	case MUNTIN_OP_GATHER ... MUNTIN_OP_SCATTER:
+		return 3;
+	case MUNTIN_OP_TRANSPOSE:
+	case MUNTIN_OP_ROW_SUM ... MUNTIN_OP_COLUMN_MAX:
+		return 2;
+	default:
+		return 0;
+	}
+}
+
 static inline bool m1_is_row_reduction(unsigned int op)
 {
 	return op >= MUNTIN_OP_ROW_SUM && op <= MUNTIN_OP_ROW_MAX;

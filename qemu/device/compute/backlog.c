@@ -13,6 +13,8 @@
 #define MAX_PENDING_WORK (1U << 18) /* of a stream; it bounds the wait for an abort */
 #define WORK_WORTH_A_WAKE 2048 /* less is done sooner than a thread wakes */
 #define IDLE_ROUNDS 400 /* before a worker sleeps */
+#define PIECES_AHEAD 3
+#define PREFETCH_BYTES 512
 #define WORD_SHIFT 3
 #define NO_STREAM MUNTIN_MAX_CORES
 
@@ -25,11 +27,20 @@ static void fill(uint8_t *to, uint32_t size, uint64_t pattern)
 	memcpy(to + at, &pattern, size - at);
 }
 
+/* The host's own prefetcher cannot guess where a row begins, but takes over within it. */
+static void prefetch(const struct m1_piece *piece)
+{
+	for (uint32_t at = 0; at < piece->size && at < PREFETCH_BYTES; at += M1_CACHE_LINE)
+		__builtin_prefetch(piece->far + at);
+}
+
 static void copy_pieces(uint8_t *scratchpad, enum m1_task_kind kind, const struct m1_copy *copy)
 {
 	for (unsigned int i = 0; i < copy->nr_pieces; i++) {
 		const struct m1_piece *piece = &copy->pieces[i];
 
+		if (kind != M1_TASK_FILL && i + PIECES_AHEAD < copy->nr_pieces)
+			prefetch(piece + PIECES_AHEAD);
 		if (kind == M1_TASK_COPY_IN)
 			memmove(scratchpad + piece->address, piece->far, piece->size);
 		else if (kind == M1_TASK_COPY_OUT)

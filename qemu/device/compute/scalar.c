@@ -221,7 +221,7 @@ void m1_run_scalar(uint8_t *scratchpad, const struct m1_vector_op *op)
 		reduce_columns(scratchpad, op);
 	else if (op->op == MUNTIN_OP_IOTA)
 		iota(scratchpad, op);
-	else if (op->op == MUNTIN_OP_GATHER || op->op == MUNTIN_OP_SCATTER)
+	else if (m1_is_indexed(op->op))
 		copy_indexed(scratchpad, op);
 	else
 		map(scratchpad, op);

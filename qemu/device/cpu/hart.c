@@ -20,7 +20,7 @@ void m1_hart_reset(struct m1_hart *hart)
 static ALWAYS_INLINE void *locate(struct m1_hart *hart, uint64_t address, unsigned int size,
 				  bool write, uint64_t now)
 {
-	enum m1_permission needed = write ? M1_MAY_WRITE : M1_MAY_READ;
+	enum m1_permission needed = m1_permission_for(write);
 	uint64_t offset = address - MUNTIN_MAP_PRIVATE;
 	void *granted;
 

@@ -18,6 +18,11 @@ enum m1_permission {
 	M1_MAY_WRITE
 };
 
+static inline enum m1_permission m1_permission_for(bool write)
+{
+	return write ? M1_MAY_WRITE : M1_MAY_READ;
+}
+
 #define M1_BLOCK_SHIFT 8 /* a scratchpad's permissions go by blocks of this size */
 
 enum m1_stop {

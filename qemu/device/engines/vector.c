@@ -10,42 +10,6 @@
 /* How much longer than their cycles suggest the host takes over functions in F64. */
 #define SLOW_FUNCTION_WORK 64
 
-static bool is_indexed(unsigned int op)
-{
-	return op == MUNTIN_OP_GATHER || op == MUNTIN_OP_SCATTER;
-}
-
-static bool is_function(unsigned int op)
-{
-	return op >= MUNTIN_OP_EXP && op <= MUNTIN_OP_COS;
-}
-
-/* The operands in memory, with the destination, or zero if the engine lacks the operation. */
-static unsigned int count_operands(unsigned int op, unsigned int compute)
-{
-	bool is_float = compute == MUNTIN_F32 || compute == MUNTIN_F64;
-
-	if (!is_float && compute != MUNTIN_S32 && compute != MUNTIN_S64)
-		return 0;
-	switch (op) {
-	case MUNTIN_OP_COPY ... MUNTIN_OP_SELECT:
-		return 1 + muntin_op_sources(op);
-	case MUNTIN_OP_AND ... MUNTIN_OP_SHR:
-		return is_float ? 0 : 3;
-	case MUNTIN_OP_FLOOR ... MUNTIN_OP_COS:
-		return is_float ? 2 : 0;
-	case MUNTIN_OP_IOTA:
-		return 1;
-	case MUNTIN_OP_GATHER ... MUNTIN_OP_SCATTER:
-		return 3;
-	case MUNTIN_OP_TRANSPOSE:
-	case MUNTIN_OP_ROW_SUM ... MUNTIN_OP_COLUMN_MAX:
-		return 2;
-	default:
-		return 0;
-	}
-}
-
 static bool has_valid_shape(const uint32_t size[MUNTIN_VECTOR_DIMS])
 {
 	unsigned __int128 elements = (unsigned __int128)size[0] * size[1] * size[2];
@@ -70,7 +34,7 @@ static bool decode(const struct muntin_vector_regs *regs, struct m1_vector_op *o
 
 	op->op = regs->start;
 	op->compute = regs->start >> MUNTIN_VECTOR_COMPUTE_SHIFT;
-	op->nr_operands = count_operands(op->op, op->compute);
+	op->nr_operands = m1_count_operands(op->op, op->compute);
 	memcpy(op->size, regs->size, sizeof(op->size));
 	if ((regs->start & ~START_BITS) || !op->nr_operands || !has_valid_shape(op->size))
 		return false;
@@ -88,7 +52,7 @@ static bool decode(const struct muntin_vector_regs *regs, struct m1_vector_op *o
 	}
 	if (m1_is_row_reduction(op->op) || m1_is_column_reduction(op->op))
 		drop_dimension(dst, m1_is_column_reduction(op->op));
-	if (is_indexed(op->op)) {
+	if (m1_is_indexed(op->op)) {
 		struct m1_view *table = op->op == MUNTIN_OP_GATHER ? a : dst;
 
 		*table = (struct m1_view){ table->address,
@@ -104,7 +68,7 @@ static uint64_t cycles_of(const struct m1_vector_op *op)
 {
 	uint64_t rows = (uint64_t)op->size[1] * op->size[2];
 	uint64_t cycles = m1_div_up(op->size[0], MUNTIN_LANES) * rows;
-	bool wide = muntin_dtype_size(op->compute) == 8, scattered = is_indexed(op->op);
+	bool wide = muntin_dtype_size(op->compute) == 8, scattered = m1_is_indexed(op->op);
 
 	for (unsigned int i = 0; i < op->nr_operands; i++) {
 		const struct m1_view *view = &op->operand[i];
@@ -117,7 +81,7 @@ static uint64_t cycles_of(const struct m1_vector_op *op)
 				m1_div_up(op->size[1], MUNTIN_LANES) * op->size[0] * op->size[2]);
 	else if (scattered)
 		cycles *= 8;
-	if (op->op == MUNTIN_OP_DIV || is_function(op->op))
+	if (op->op == MUNTIN_OP_DIV || m1_is_function(op->op))
 		cycles *= 2;
 	if (wide)
 		cycles *= 4;
@@ -149,14 +113,14 @@ bool m1_vector_start(struct m1_core *core, enum muntin_engine engine, struct m1_
 
 	if (!decode(regs, &op))
 		return m1_fail(fault, MUNTIN_STATUS_BAD_DESCRIPTOR, regs->start, 0);
-	if (!m1_check_views(core, op.operand, op.nr_operands, !is_indexed(op.op), regs->start,
+	if (!m1_check_views(core, op.operand, op.nr_operands, !m1_is_indexed(op.op), regs->start,
 			    &footprint, fault))
 		return false;
-	if (is_indexed(op.op) && !check_indices(core, &op, footprint.ranges[M1_B], fault))
+	if (m1_is_indexed(op.op) && !check_indices(core, &op, footprint.ranges[M1_B], fault))
 		return false;
 	cost.cycles = cycles_of(&op);
 	if (!m1_injector_breaks(cluster->injector, m1_engine_number(core, engine))) {
-		bool slow = is_function(op.op) && op.compute == MUNTIN_F64;
+		bool slow = m1_is_function(op.op) && op.compute == MUNTIN_F64;
 
 		m1_prepare_task(cluster, core->number, M1_TASK_VECTOR, &footprint)->vector = op;
 		m1_backlog_submit(&cluster->backlog, core->number,
