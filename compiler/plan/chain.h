@@ -58,6 +58,7 @@ struct chain {
 	struct wrap wraps[MUNTIN_WINDOW_AXES];
 
 	/* Set by chain_fit(). */
+	int64_t granule; /* of rows: a window, a line of an image, or one */
 	int64_t tile_rows, rounds;
 	int in_flight;
 	int64_t shared_start, tiles_start, tile_size;

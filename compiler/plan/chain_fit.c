@@ -13,7 +13,8 @@
 #define RING_CHUNKS 4
 #define MAX_CHUNK_BYTES (128LL << 10)
 
-static const int tile_heights[] = { 256, 200, 160, 128, 100, 80, 64, 50, 40, 32, 16, 8, 2 };
+static const int tile_heights[] = { 256, 224, 200, 168, 128, 112, 100, 84,
+				    64,	 56,  50,  40,	32,  16,  8,   2 };
 
 /* When a block's room can be another's, counted in members. */
 static struct ir_span lifetime(const struct chain *chain, const struct block *block)
@@ -139,7 +140,7 @@ struct usage {
 	double exposed; /* vector work that the next matmul must wait for */
 	double lines, on_chip_lines;
 	double end_lines; /* those that the first kernel waits for, or that follow the last */
-	int barriers;
+	int barriers, shapes;
 	double weight_lines, weight_issue;
 };
 
@@ -163,6 +164,7 @@ static void use_member(const struct chain *chain, const struct member *m, struct
 	usage->vector += vector;
 	usage->exposed += vector / (double)m->column_chunks;
 	usage->issue += chunks * COST_KERNEL;
+	usage->shapes += m->depth ? (int)min64(m->depth_chunks, 3) : 1;
 	if (!m->depth)
 		return;
 	usage->matrix +=
@@ -173,6 +175,14 @@ static void use_member(const struct chain *chain, const struct member *m, struct
 						   widest(m->depth, m->depth_chunks));
 	usage->barriers += m->exchanges;
 	usage->weight_issue += chunks * 2 * COST_TRANSFER;
+}
+
+/* How many of a block's rows are evenly spaced in host memory, or 1 if all are. */
+static int64_t line_of(const struct block *block)
+{
+	const struct side *rows = &block->panel.rows;
+
+	return rows->nr_dims > 1 && !block->by_window ? rows->size[rows->nr_dims - 1] : 1;
 }
 
 static void use_block(const struct chain *chain, const struct block *block, struct usage *usage)
@@ -189,7 +199,10 @@ static void use_block(const struct chain *chain, const struct block *block, stru
 		lines = (double)block->halo_size / MUNTIN_LINE_SIZE;
 	}
 	usage->lines += lines;
-	usage->issue += COST_TRANSFER * block->panel.rows.nr_dims;
+	/* A tile that starts and ends inside a line is in three pieces. */
+	usage->issue +=
+		COST_TRANSFER * (block->halo_size > 0) +
+		COST_TRANSFER * (chain->window == 1 && chain->granule % line_of(block) ? 3 : 1);
 	if (block->loaded ? block->first == 0 || first->exchanges :
 			    block->first == chain->nr_members - 1 || first[1].exchanges)
 		usage->end_lines += lines;
@@ -197,8 +210,10 @@ static void use_block(const struct chain *chain, const struct block *block, stru
 
 static double estimate(const struct chain *chain, const struct machine *machine)
 {
+	int64_t share = nth_part(chain->rows, chain->granule, machine->nr_cores, 0).size;
 	double rounds = (double)chain->rounds, tiles = rounds * chain->in_flight;
 	double fetches = chain->resident_size ? 1 : rounds, cores = machine->nr_cores;
+	double full_tiles = fmin(tiles, (double)share / (double)chain->tile_rows);
 	double engines, bus, issue, ends;
 	struct usage usage = { 0 };
 
@@ -207,33 +222,48 @@ static double estimate(const struct chain *chain, const struct machine *machine)
 	for (int b = 0; b < chain->nr_blocks; b++)
 		use_block(chain, &chain->blocks[b], &usage);
 
+	/* The matrix engine takes no less for a short tile. */
+	if (chain->tile_rows - chain->granule < MUNTIN_LANES)
+		full_tiles = tiles;
 	ends = cost_bus(machine, cores * usage.end_lines) + usage.on_chip_lines;
 	if (chain->in_flight > 1) {
-		engines = tiles * cost_overlap(cost_overlap(usage.matrix, usage.vector),
-					       usage.on_chip_lines);
+		engines = full_tiles * cost_overlap(cost_overlap(usage.matrix, usage.vector),
+						    usage.on_chip_lines);
 	} else {
-		engines = tiles * fmax(usage.matrix + usage.exposed, usage.vector);
+		engines = full_tiles * fmax(usage.matrix + usage.exposed, usage.vector);
 		if (chain->nr_members == 1)
 			engines += (rounds - 1) * (ends + MUNTIN_HOST_LATENCY);
 	}
-	bus = cost_bus(machine, tiles * cores * usage.lines + fetches * usage.weight_lines);
+	bus = cost_bus(machine, full_tiles * cores * usage.lines + fetches * usage.weight_lines);
 	issue = tiles * usage.issue + fetches * usage.weight_issue;
+	if (share % chain->tile_rows || share / chain->tile_rows != (int64_t)tiles)
+		usage.shapes *= 2;
 	return cost_overlap(cost_overlap(engines, issue), fmax(0, bus - ends)) + ends +
-	       (1 + usage.barriers) * COST_BARRIER;
+	       (1 + usage.barriers) * COST_BARRIER + usage.shapes * COST_NEW_SHAPE;
 }
 
-/* Returns false if the chain cannot go in so many rounds. */
-static bool choose_tiles(struct chain *chain, int64_t windows, int64_t rounds, int in_flight)
+struct shape {
+	int64_t granule, rounds;
+	int in_flight;
+	int64_t sums_limit;
+	double cycles;
+};
+
+static int64_t granules_a_core(const struct chain *chain, const struct machine *machine,
+			       int64_t granule)
 {
-	chain->rounds = rounds;
-	chain->in_flight = in_flight;
-	chain->tile_rows = div_up(windows, rounds * in_flight) * chain->window;
-	for (int m = 0; m < chain->nr_members; m++) {
-		if (chain->members[m].exchanges && rounds > 1)
-			return false;
-	}
+	return div_up(chain->rows / granule, machine->nr_cores);
+}
+
+static void choose_tiles(struct chain *chain, const struct machine *machine,
+			 const struct shape *shape)
+{
+	chain->granule = shape->granule;
+	chain->rounds = shape->rounds;
+	chain->in_flight = shape->in_flight;
+	chain->tile_rows = shape->granule * div_up(granules_a_core(chain, machine, shape->granule),
+						   shape->rounds * shape->in_flight);
 	place_blocks(chain);
-	return true;
 }
 
 static double try_sums(struct chain *chain, const struct machine *machine, int64_t limit)
@@ -242,45 +272,57 @@ static double try_sums(struct chain *chain, const struct machine *machine, int64
 	return choose_chunks(chain, machine) ? estimate(chain, machine) : COST_IMPOSSIBLE;
 }
 
-struct shape {
-	int64_t rounds, sums_limit;
-	int in_flight;
-	double cycles;
-};
-
-static void try_tiles(struct chain *chain, const struct machine *machine, struct shape *best)
+static void try_rounds(struct chain *chain, const struct machine *machine, struct shape shape,
+		       struct shape *best)
 {
+	for (int m = 0; m < chain->nr_members; m++) {
+		if (chain->members[m].exchanges && shape.rounds > 1)
+			return;
+	}
+	choose_tiles(chain, machine, &shape);
 	for (int part = 8; part <= 32; part *= 2) {
-		double cycles = try_sums(chain, machine, machine->scratchpad / part);
+		shape.sums_limit = machine->scratchpad / part;
+		shape.cycles = try_sums(chain, machine, shape.sums_limit);
+		if (shape.cycles < best->cycles)
+			*best = shape;
+	}
+}
 
-		if (cycles < best->cycles)
-			*best = (struct shape){ chain->rounds, machine->scratchpad / part,
-						chain->in_flight, cycles };
+static void try_granule(struct chain *chain, const struct machine *machine, int64_t granule,
+			struct shape *best)
+{
+	int64_t granules = granules_a_core(chain, machine, granule);
+
+	for (int in_flight = 1; in_flight <= min64(MAX_IN_FLIGHT, granules); in_flight++) {
+		struct shape shape = { .granule = granule, .in_flight = in_flight };
+
+		for (size_t h = 0; h < ARRAY_SIZE(tile_heights); h++) {
+			int64_t rounds =
+				div_up(granules, max64(1, tile_heights[h] / granule) * in_flight);
+
+			/* A tile lower than the matrix engine is only for when no other fits. */
+			if (tile_heights[h] < MUNTIN_LANES && best->cycles < COST_IMPOSSIBLE)
+				break;
+			if (rounds == shape.rounds)
+				continue;
+			shape.rounds = rounds;
+			try_rounds(chain, machine, shape, best);
+		}
 	}
 }
 
 double chain_fit(struct chain *chain, const struct machine *machine)
 {
-	int64_t windows = div_up(chain->rows / chain->window, machine->nr_cores);
 	struct shape best = { .cycles = COST_IMPOSSIBLE };
+	int64_t line = 1;
 
-	for (int in_flight = 1; in_flight <= min64(MAX_IN_FLIGHT, windows); in_flight++) {
-		int64_t tried = 0;
-
-		for (size_t h = 0; h < ARRAY_SIZE(tile_heights); h++) {
-			int64_t rounds = div_up(windows, max64(1, tile_heights[h] / chain->window) *
-								 in_flight);
-
-			/* A tile lower than the matrix engine is only for when no other fits. */
-			if (tile_heights[h] < MUNTIN_LANES && best.cycles < COST_IMPOSSIBLE)
-				break;
-			if (rounds != tried && choose_tiles(chain, windows, rounds, in_flight))
-				try_tiles(chain, machine, &best);
-			tried = rounds;
-		}
-	}
+	for (int b = 0; b < chain->nr_blocks; b++)
+		line = max64(line, line_of(&chain->blocks[b]));
+	try_granule(chain, machine, chain->window, &best);
+	if (chain->window == 1 && line > 1 && line <= MUNTIN_MATRIX_MAX)
+		try_granule(chain, machine, line, &best);
 	if (best.cycles == COST_IMPOSSIBLE)
 		return COST_IMPOSSIBLE;
-	choose_tiles(chain, windows, best.rounds, best.in_flight);
+	choose_tiles(chain, machine, &best);
 	return try_sums(chain, machine, best.sums_limit);
 }

@@ -29,8 +29,8 @@ struct chunk {
 static struct range tile_rows(const struct walk *walk, int core, int t)
 {
 	const struct chain *chain = walk->chain;
-	struct range share = nth_part(chain->rows, chain->window, walk->nr_cores, core);
-	struct range rows = nth_part(share.size, chain->window, chain->rounds * chain->in_flight,
+	struct range share = nth_part(chain->rows, chain->granule, walk->nr_cores, core);
+	struct range rows = nth_part(share.size, chain->granule, chain->rounds * chain->in_flight,
 				     walk->rounds[t] * chain->in_flight + t);
 
 	rows.start += share.start;

@@ -6,8 +6,11 @@
 #include "plan.h"
 
 /* What the firmware takes to check a descriptor and issue its operations. */
-#define COST_KERNEL 700
+#define COST_KERNEL 600
 #define COST_TRANSFER 300
+
+/* And what it takes more for a kernel of a shape that it has not met lately. */
+#define COST_NEW_SHAPE 1500
 
 /* From the last store of one stage to the first operation of the next, transfers apart. */
 #define COST_BARRIER (2 * MUNTIN_HOST_LATENCY + COST_KERNEL)
