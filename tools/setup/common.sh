@@ -16,14 +16,6 @@ die() {
 	exit 1
 }
 
-# For programs that come in a Debian package of the same name.
-require() {
-	local program
-	for program; do
-		command -v "$program" >/dev/null || die "this needs $program: sudo apt-get install $*"
-	done
-}
-
 # Prints the Debian release whose programs this machine runs.
 host_suite() {
 	local suite

@@ -10,7 +10,7 @@ here=$(realpath "$(dirname "$0")")
 
 target=$cache/kernels/debug
 begin_unless_cached kernels/debug
-require bc bison flex
+bash "$here/packages.sh" --check guest debug-kernel
 say "building a debug kernel from linux-source-6.12 in $target; this is slow, and done once"
 # shellcheck disable=SC2119 # all of it
 unpack_kernel_source

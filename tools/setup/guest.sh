@@ -91,6 +91,7 @@ print_modules() {
 	local needs list path
 	[ -e "$modules/modules.dep" ] || return 0
 	needs=$(/sbin/modinfo --field depends "$driver") || die "$driver is not a kernel module"
+	[ "$(uname -m)" = x86_64 ] || needs=virtio_iommu,$needs
 	# shellcheck disable=SC2086 # module names
 	list=$(/sbin/modprobe --config /dev/null --dirname "${modules%/lib/modules/*}" \
 		--set-version "${modules##*/}" --show-depends --all \
