@@ -12,7 +12,9 @@ firmware_sources = files(
   'compute/main.c',
   'compute/matrix.c',
   'compute/nest.c',
+  'compute/record.c',
   'compute/replay.c',
+  'compute/transfer.c',
   'compute/vector.c',
   'header.c',
   'kernels/attention.c',
@@ -26,7 +28,6 @@ firmware_sources = files(
   'kernels/scan.c',
   'kernels/scatter.c',
   'kernels/sort.c',
-  'kernels/transfer.c',
   'kernels/windows.c',
   'management/boot.c',
   'management/log.c',
@@ -100,11 +101,14 @@ firmware_elf = custom_target(
     firmware_cc, firmware_flags,
     '-nostartfiles', '-flto-partition=one', '-T', firmware_script, '@INPUT@', '-o', '@OUTPUT@',
   ],
+  install: true,
+  install_dir: get_option('datadir') / 'muntin',
 )
 
 firmware_image = custom_target(
   input: firmware_elf,
   output: 'm1.bin',
   command: [firmware_objcopy, '-O', 'binary', '@INPUT@', '@OUTPUT@'],
-  build_by_default: true,
+  install: true,
+  install_dir: 'lib/firmware/muntin',
 )

@@ -13,6 +13,7 @@
 #define CORE ((volatile struct muntin_core_regs *)MUNTIN_MAP_REGS)
 
 #define BIT(number) (1UL << (number))
+#define WORDS(object) (sizeof(object) / (sizeof(uint64_t)))
 
 /* Multiplying by it mixes a number into the high bits, for hashing. */
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15UL
@@ -58,6 +59,11 @@ static inline _Noreturn void core_fault(enum muntin_status status, uint64_t valu
 	CORE->fault_limit = limit;
 	CORE->fault = status;
 	__builtin_trap();
+}
+
+static inline bool at_most_one(uint64_t bits)
+{
+	return !(bits & (bits - 1));
 }
 
 static inline uint64_t min(uint64_t a, uint64_t b)

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Programs the DMA channels. Levels beyond the hardware's four become a loop of operations. */
 #include "compute/dma.h"
-#include "compute/replay.h"
 
 static void set_sizes(volatile struct muntin_dma_regs *dma, uint64_t inner, uint64_t outer)
 {
@@ -20,11 +19,13 @@ static void launch(volatile struct muntin_dma_regs *dma, uint64_t start, uint64_
 {
 	dma->src = src;
 	dma->dst = dst;
-	engine_start(MUNTIN_ENGINE_DMA0 + (dma != CORE->dma), start, 2);
+	dma->start = start;
 }
 
-static void launch_levels(volatile struct muntin_dma_regs *dma, uint64_t start, uint64_t dst,
-			  uint64_t src, const struct dma_shape *shape, unsigned int level)
+static __attribute__((noinline)) void launch_levels(volatile struct muntin_dma_regs *dma,
+						    uint64_t start, uint64_t dst, uint64_t src,
+						    const struct dma_shape *shape,
+						    unsigned int level)
 {
 	for (uint32_t i = 0; i < shape->size[level]; i++) {
 		if (level == MUNTIN_DMA_DIMS)

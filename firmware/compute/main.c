@@ -6,15 +6,20 @@
  * following kernel is checked and planned in time that would be spent asleep.
  */
 #include "compute/constants.h"
+#include "compute/transfer.h"
 #include "entry.h"
 #include "kernels/kernels.h"
 
 static const struct kernel *const kernels[MUNTIN_NR_CMD_KINDS] = {
-	[MUNTIN_CMD_TRANSFER] = &kernel_transfer, [MUNTIN_CMD_MAP] = &kernel_map,
-	[MUNTIN_CMD_MATMUL] = &kernel_matmul,	  [MUNTIN_CMD_ATTENTION] = &kernel_attention,
-	[MUNTIN_CMD_NORM] = &kernel_norm,	  [MUNTIN_CMD_REDUCE] = &kernel_reduce,
-	[MUNTIN_CMD_SCAN] = &kernel_scan,	  [MUNTIN_CMD_SORT] = &kernel_sort,
-	[MUNTIN_CMD_GATHER] = &kernel_gather,	  [MUNTIN_CMD_SCATTER] = &kernel_scatter,
+	[MUNTIN_CMD_MAP] = &kernel_map,
+	[MUNTIN_CMD_MATMUL] = &kernel_matmul,
+	[MUNTIN_CMD_ATTENTION] = &kernel_attention,
+	[MUNTIN_CMD_NORM] = &kernel_norm,
+	[MUNTIN_CMD_REDUCE] = &kernel_reduce,
+	[MUNTIN_CMD_SCAN] = &kernel_scan,
+	[MUNTIN_CMD_SORT] = &kernel_sort,
+	[MUNTIN_CMD_GATHER] = &kernel_gather,
+	[MUNTIN_CMD_SCATTER] = &kernel_scatter,
 };
 
 /* A signal or a wait, each of which is its head and one more word. */
@@ -69,6 +74,16 @@ static inline void run_signal(struct descriptor descriptor, uint64_t wait)
 					       semaphore << MUNTIN_DMA_SEMAPHORE_SHIFT;
 }
 
+static inline __attribute__((flatten)) void run_transfer(struct descriptor descriptor,
+							 uint64_t wait)
+{
+	struct transfer transfer;
+
+	transfer_read(&transfer, descriptor);
+	serve(wait);
+	dma_move(transfer.channel, transfer.start, transfer.dst, transfer.src, &transfer.shape);
+}
+
 static __attribute__((noinline)) void plan_and_run(struct descriptor descriptor, uint64_t wait)
 {
 	size_t kind = HEAD_FIELD(descriptor, kind);
@@ -84,7 +99,7 @@ static __attribute__((noinline)) void plan_and_run(struct descriptor descriptor,
 	replay_end();
 }
 
-static inline void run_nest(struct descriptor descriptor, uint64_t wait)
+static inline void run_kernel(struct descriptor descriptor, uint64_t wait)
 {
 	const struct recording *recording = replay_find(descriptor);
 
@@ -112,8 +127,10 @@ void compute_main(void)
 		}
 		if (kind == MUNTIN_CMD_SIGNAL)
 			run_signal(descriptor, wait);
+		else if (kind == MUNTIN_CMD_TRANSFER)
+			run_transfer(descriptor, wait);
 		else
-			run_nest(descriptor, wait);
+			run_kernel(descriptor, wait);
 		wait = 0;
 	}
 	serve(wait);

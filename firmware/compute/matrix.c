@@ -27,7 +27,7 @@ static inline void start_block(const struct view *c, const struct view *a, const
 		CORE->matrix.a.address = at_a;
 		CORE->matrix.b.address = at_b;
 		CORE->matrix.c.address = at_c;
-		engine_start(MUNTIN_ENGINE_MATRIX, start, 3);
+		matrix_start(start);
 		at_a += a->stride[2];
 		at_b += b->stride[2];
 		at_c += c->stride[2];

@@ -8,8 +8,6 @@
  */
 #include "compute/nest.h"
 
-#define WORDS(type) (sizeof(type) / sizeof(uint64_t))
-
 struct nest nest;
 
 /* Inlined, so that an entry is a straight line of loads and stores. */
@@ -97,7 +95,7 @@ static void check_operand(const struct kernel *kernel, size_t index)
 	unsigned int unit;
 
 	require(operand->dtype < MUNTIN_NR_DTYPES && operand->channel < MUNTIN_NR_CHANNELS);
-	require(!(operand->pad0 | operand->pad1) && (!operand->cores || kernel->remote));
+	require(!(operand->pad0 | operand->cores | operand->pad1));
 	unit = muntin_dtype_size(operand->dtype);
 	if (operand->space < MUNTIN_NR_SEGMENTS) {
 		base += CORE->segments[operand->space];

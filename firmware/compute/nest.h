@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The transfer or kernel that this core is running: its private, checked copy, and its kind. */
+/* The kernel that this core is running: its private, checked copy, and its kind. */
 #ifndef FIRMWARE_NEST_H
 #define FIRMWARE_NEST_H
 
@@ -14,7 +14,7 @@ struct kernel {
 	uint8_t first_source; /* the first operand that its program may read; 0 without programs */
 	uint8_t modes; /* a bit for each that it takes, beside zero */
 	uint8_t flags;
-	bool remote; /* operands may name other cores */
+
 	uint8_t roles[MUNTIN_MAX_OPERANDS]; /* for each operand, a bit for each role it may have */
 
 	/* Checks the rest, chooses tiles and lays out the workspace. Starts no engine. */
@@ -65,11 +65,6 @@ void nest_repeat_operand(unsigned int operand);
 
 /* The dimension on which the operand moves least without standing still, or else the last. */
 unsigned int nest_densest(dim_set dims, unsigned int operand);
-
-static inline bool at_most_one(dim_set dims)
-{
-	return !(dims & (dims - 1));
-}
 
 static inline bool is_compute_type(unsigned int dtype)
 {

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Runs a nest again without planning it again.
+ * Runs a kernel again without planning it again.
  *
- * A list repeats a few nests many times, with only the operands' offsets and the workspace
- * moved. So the engine operations of a transfer, or of a kernel that works wholly in place,
- * are recorded the first time, with each address relative to the operand that it lies in.
+ * A list repeats a few kernels many times, with only the operands' offsets and the workspace
+ * moved. So the operations of one that works wholly in place are recorded the first time,
+ * with each address relative to the operand that it lies in.
  */
 #ifndef FIRMWARE_REPLAY_H
 #define FIRMWARE_REPLAY_H
@@ -22,24 +22,27 @@ void replay_run(const struct recording *recording);
 /* For one that was not found: returns a private copy, which is what must then be run. */
 struct descriptor replay_prepare(struct descriptor descriptor);
 
-/* These go round the planned nest's run. They keep a recording if it can have one. */
+/* These go round the planned kernel's run. They keep a recording if it can have one. */
 void replay_begin(void);
 void replay_end(void);
 
 extern bool replay_recording;
-void replay_record(enum muntin_engine engine, uint64_t start, unsigned int nr_operands);
+void replay_note_vector(uint64_t start, size_t nr_operands);
+void replay_note_matrix(uint64_t start);
 
-/* Every operation but a signal starts here. `nr_operands` counts its destination too. */
-static inline void engine_start(enum muntin_engine engine, uint64_t start, unsigned int nr_operands)
+/* Every operation of these engines starts here. `nr_operands` counts the destination too. */
+static inline void vector_start(uint64_t start, size_t nr_operands)
 {
-	if (engine == MUNTIN_ENGINE_VECTOR)
-		CORE->vector.start = start;
-	else if (engine == MUNTIN_ENGINE_MATRIX)
-		CORE->matrix.start = start;
-	else
-		CORE->dma[engine - MUNTIN_ENGINE_DMA0].start = start;
-	if (__builtin_expect(replay_recording, false))
-		replay_record(engine, start, nr_operands);
+	CORE->vector.start = start;
+	if (replay_recording)
+		replay_note_vector(start, nr_operands);
+}
+
+static inline void matrix_start(uint64_t start)
+{
+	CORE->matrix.start = start;
+	if (replay_recording)
+		replay_note_matrix(start);
 }
 
 #endif

@@ -26,15 +26,13 @@ static inline uint64_t bind(unsigned int operand, const struct view *view)
 void vector_unary(unsigned int op, unsigned int compute, const struct view *dst,
 		  const struct view *a)
 {
-	engine_start(MUNTIN_ENGINE_VECTOR,
-		     op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a), 2);
+	vector_start(op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a), 2);
 }
 
 void vector_binary(unsigned int op, unsigned int compute, const struct view *dst,
 		   const struct view *a, const struct view *b)
 {
-	engine_start(MUNTIN_ENGINE_VECTOR,
-		     op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a) |
+	vector_start(op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a) |
 			     bind(2, b),
 		     3);
 }
@@ -42,8 +40,7 @@ void vector_binary(unsigned int op, unsigned int compute, const struct view *dst
 void vector_ternary(unsigned int op, unsigned int compute, const struct view *dst,
 		    const struct view *a, const struct view *b, const struct view *c)
 {
-	engine_start(MUNTIN_ENGINE_VECTOR,
-		     op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a) |
+	vector_start(op | compute << MUNTIN_VECTOR_COMPUTE_SHIFT | bind(0, dst) | bind(1, a) |
 			     bind(2, b) | bind(3, c),
 		     4);
 }

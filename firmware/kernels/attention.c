@@ -27,6 +27,8 @@ enum {
 #define SCORES_GOAL (12U << 10)
 /* Keys that take several steps are read again for each tile of queries, so those are larger. */
 #define LONG_SCORES_GOAL (32U << 10)
+/* A tile of K or V has at most one feature for this many scores. */
+#define FEATURE_SHARE 16
 /* Each head is a matrix operation, and a step's must not fill the queue. */
 #define MAX_HEADS (MUNTIN_QUEUE_DEPTH / 2)
 
@@ -82,7 +84,7 @@ static void lay_out_step(struct step *step)
 
 static uint32_t lay_out(uint32_t scores)
 {
-	uint32_t features = min(scores / 16, MUNTIN_MATRIX_MAX);
+	uint32_t features = min(scores / FEATURE_SHARE, MUNTIN_MATRIX_MAX);
 
 	axis_split(&keys, min(scores / min(queries.span, MUNTIN_LANES), MUNTIN_MATRIX_MAX),
 		   MUNTIN_LANES);
@@ -102,7 +104,8 @@ static uint32_t lay_out(uint32_t scores)
 	output = workspace_view(MUNTIN_F32, width.tile, queries.tile, heads.tile);
 	if (!keys.whole)
 		contribution = workspace_view(MUNTIN_F32, width.tile, queries.tile, heads.tile);
-	return scores;
+	return max(keys.tile * queries.tile * heads.tile,
+		   FEATURE_SHARE * max(depth.tile, width.tile));
 }
 
 static void open_streams(bool rolled)
@@ -122,7 +125,7 @@ static void open_streams(bool rolled)
 	windows_roll(streams[VALUES], 1, MUNTIN_ROLE_N, &outer);
 }
 
-static void plan(void)
+static void attention_plan(void)
 {
 	unsigned int dtype = operand_type(QUERIES);
 	dim_set windows, others;
@@ -243,7 +246,7 @@ static bool next_step(void)
 	       axis_next(&heads);
 }
 
-static void run(void)
+static void attention_run(void)
 {
 	unsigned int turn = 0;
 
@@ -268,6 +271,6 @@ const struct kernel kernel_attention = {
 		[VALUES] = ROLE(PARALLEL) | ROLE(N) | ROLE(V),
 		[OPERANDS_FROM(VALUES + 1)] = ROLE(PARALLEL) | ROLE(M) | ROLE(N),
 	},
-	.plan = plan,
-	.run = run,
+	.plan = attention_plan,
+	.run = attention_run,
 };

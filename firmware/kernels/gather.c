@@ -13,14 +13,14 @@ static uint32_t lay_out(uint32_t elements)
 	return elements;
 }
 
-static void plan(void)
+static void gather_plan(void)
 {
 	indexed_open(1);
 	result = stream_open(0, STREAM_OUT | STREAM_ROWS, &indexed.run, &indexed.rows, &axis_none);
 	workspace_fit(lay_out, indexed_goal());
 }
 
-static void run(void)
+static void gather_run(void)
 {
 	do {
 		indexed_load();
@@ -40,6 +40,6 @@ const struct kernel kernel_gather = {
 		[1] = ROLE(PARALLEL) | ROLE(INDEXED),
 		[OPERANDS_FROM(2)] = ROLE(PARALLEL),
 	},
-	.plan = plan,
-	.run = run,
+	.plan = gather_plan,
+	.run = gather_run,
 };

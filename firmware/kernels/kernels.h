@@ -1,11 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* The kinds of nest, each defined by the file of its name. muntin_cmd.h says what they compute. */
+/* The kernels, each defined by the file of its name. muntin_cmd.h says what they compute. */
 #ifndef FIRMWARE_KERNELS_H
 #define FIRMWARE_KERNELS_H
 
 #include "compute/nest.h"
 
-extern const struct kernel kernel_transfer;
 extern const struct kernel kernel_map;
 extern const struct kernel kernel_matmul;
 extern const struct kernel kernel_attention;

@@ -41,7 +41,7 @@ static uint32_t lay_out(uint32_t elements)
 	return lanes.tile * rows.tile * planes.tile;
 }
 
-static void plan(void)
+static void map_plan(void)
 {
 	dim_set dims = axis_take(&lanes, nest.dims_of[MUNTIN_ROLE_PARALLEL], 0);
 	unsigned int crossing = crossing_operand(dims);
@@ -56,7 +56,7 @@ static void plan(void)
 	workspace_fit(lay_out, stream_tile_goal());
 }
 
-static void run(void)
+static void map_run(void)
 {
 	do {
 		program_run(NULL, stream_claim(result));
@@ -70,6 +70,6 @@ const struct kernel kernel_map = {
 	.max_operands = MUNTIN_MAX_OPERANDS,
 	.first_source = 1,
 	.roles = { [OPERANDS_FROM(0)] = ROLE(PARALLEL) },
-	.plan = plan,
-	.run = run,
+	.plan = map_plan,
+	.run = map_run,
 };

@@ -121,7 +121,7 @@ static bool result_is_transposed(void)
 	return rows & BIT(nest_densest(rows | columns, 0));
 }
 
-static void plan(void)
+static void matmul_plan(void)
 {
 	bool swap = result_is_transposed();
 	unsigned int dtype = operand_type(1);
@@ -160,7 +160,7 @@ static void sum_tile(const struct view *sums)
 	} while (axis_next(&k));
 }
 
-static void run(void)
+static void matmul_run(void)
 {
 	unsigned int turn = 0;
 
@@ -191,6 +191,6 @@ const struct kernel kernel_matmul = {
 		[2] = ROLE(PARALLEL) | ROLE(N) | ROLE(K),
 		[OPERANDS_FROM(3)] = RESULT_ROLES,
 	},
-	.plan = plan,
-	.run = run,
+	.plan = matmul_plan,
+	.run = matmul_run,
 };

@@ -43,7 +43,7 @@ static uint32_t lay_out(uint32_t elements)
 	return elements;
 }
 
-static void plan(void)
+static void norm_plan(void)
 {
 	mode = nest.cmd.mode;
 	compute = nest.cmd.compute;
@@ -141,7 +141,7 @@ static void apply_scale(const struct view *tile)
 	stream_store(result);
 }
 
-static void run(void)
+static void norm_run(void)
 {
 	do {
 		const struct view *tile;
@@ -163,6 +163,6 @@ const struct kernel kernel_norm = {
 	.modes = BIT(MUNTIN_NORM_RMS) | BIT(MUNTIN_NORM_SOFTMAX) | BIT(MUNTIN_NORM_LOG_SOFTMAX),
 	.flags = MUNTIN_NEST_EMPTY_ROWS,
 	.roles = { [OPERANDS_FROM(0)] = ROLE(PARALLEL) | ROLE(K) },
-	.plan = plan,
-	.run = run,
+	.plan = norm_plan,
+	.run = norm_run,
 };

@@ -44,7 +44,7 @@ static uint32_t lay_out(uint32_t elements)
 	return elements;
 }
 
-static void plan(void)
+static void reduce_plan(void)
 {
 	compute = nest.cmd.compute;
 	require(nest.cmd.mode != MUNTIN_COMBINE_ASSIGN && is_compute_type(compute));
@@ -115,7 +115,7 @@ static void accumulate_position(const struct view *tile)
 		       &best_place.own);
 }
 
-static void run(void)
+static void reduce_run(void)
 {
 	do {
 		do {
@@ -142,6 +142,6 @@ const struct kernel kernel_reduce = {
 	.first_source = 1,
 	.modes = COMBINE_MODES | BIT(MUNTIN_COMBINE_ARGMIN) | BIT(MUNTIN_COMBINE_ARGMAX),
 	.roles = { [0] = ROLE(PARALLEL), [OPERANDS_FROM(1)] = ROLE(PARALLEL) | ROLE(K) },
-	.plan = plan,
-	.run = run,
+	.plan = reduce_plan,
+	.run = reduce_run,
 };

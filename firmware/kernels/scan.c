@@ -23,7 +23,7 @@ static uint32_t lay_out(uint32_t elements)
 	return elements;
 }
 
-static void plan(void)
+static void scan_plan(void)
 {
 	compute = nest.cmd.compute;
 	require(nest.cmd.mode != MUNTIN_COMBINE_ASSIGN && is_compute_type(compute));
@@ -56,7 +56,7 @@ static const struct view *scan_tile(const struct view *tile)
 	return &buffers[turn];
 }
 
-static void run(void)
+static void scan_run(void)
 {
 	do {
 		const struct view *tile = scan_tile(stream_load(input));
@@ -79,6 +79,6 @@ const struct kernel kernel_scan = {
 	.max_operands = 2,
 	.modes = COMBINE_MODES,
 	.roles = { [OPERANDS_FROM(0)] = ROLE(PARALLEL) | ROLE(K) },
-	.plan = plan,
-	.run = run,
+	.plan = scan_plan,
+	.run = scan_run,
 };

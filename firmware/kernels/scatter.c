@@ -68,7 +68,7 @@ static uint32_t lay_out(uint32_t elements)
 	return elements;
 }
 
-static void plan(void)
+static void scatter_plan(void)
 {
 	if (is_region()) {
 		plan_region();
@@ -120,7 +120,7 @@ static const struct view *combine(const struct view *tile)
 	return &combined;
 }
 
-static void run(void)
+static void scatter_run(void)
 {
 	if (is_region()) {
 		kernel_map.run();
@@ -143,6 +143,6 @@ const struct kernel kernel_scatter = {
 	.modes = COMBINE_MODES,
 	.flags = MUNTIN_NEST_NEGATIVE_INDICES,
 	.roles = { [0] = ROLE(PARALLEL) | ROLE(INDEXED), [OPERANDS_FROM(1)] = ROLE(PARALLEL) },
-	.plan = plan,
-	.run = run,
+	.plan = scatter_plan,
+	.run = scatter_run,
 };

@@ -52,7 +52,7 @@ static uint32_t lay_out(uint32_t elements)
 	return capacity;
 }
 
-static void plan(void)
+static void sort_plan(void)
 {
 	require(at_most_one(nest.dims_of[MUNTIN_ROLE_K]));
 	require(operand_type(RESULT) == MUNTIN_S64 && operand_type(ROOM) == MUNTIN_S64);
@@ -222,7 +222,7 @@ static void sort_line(void)
 	}
 }
 
-static void run(void)
+static void sort_run(void)
 {
 	do
 		sort_line();
@@ -235,6 +235,6 @@ const struct kernel kernel_sort = {
 	.max_operands = 3,
 	.flags = MUNTIN_NEST_DESCENDING,
 	.roles = { [OPERANDS_FROM(0)] = ROLE(PARALLEL) | ROLE(K) },
-	.plan = plan,
-	.run = run,
+	.plan = sort_plan,
+	.run = sort_run,
 };

@@ -218,7 +218,7 @@ static void start_step(const struct step *step)
 		vector_operand(2, step->views[2]);
 	if (step->nr_sources > 2)
 		vector_operand(3, step->views[3]);
-	engine_start(MUNTIN_ENGINE_VECTOR, step->start, 1 + step->nr_sources);
+	vector_start(step->start, 1 + step->nr_sources);
 }
 
 const struct view *program_run(const struct view *value, const struct view *result)
