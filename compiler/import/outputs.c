@@ -15,8 +15,8 @@ static void add_result(struct importer *importer, struct value value, unsigned i
 	if (value.kind > VALUE_STRING)
 		ir_fail(graph, "output %zu is neither a tensor nor a plain constant",
 			importer->nr_outputs);
-	if (value.kind == VALUE_TENSOR && value.tensor->displacement)
-		value.tensor = kernel_gather(selection_of_displaced(value.tensor));
+	if (value.kind == VALUE_TENSOR)
+		value.tensor = tensor_read(value.tensor);
 	importer->outputs[importer->nr_outputs++] = value;
 	if (value.kind != VALUE_TENSOR)
 		return;
@@ -67,9 +67,7 @@ static void apply_mutations(struct importer *importer, const json_t *arguments, 
 		if (value.kind != VALUE_TENSOR)
 			ir_fail(graph, "the graph is malformed: a written value is no tensor");
 		targets[i] = mutated_input(importer, &stored, spec);
-		values[i] = value.tensor;
-		if (values[i]->displacement)
-			values[i] = kernel_gather(selection_of_displaced(values[i]));
+		values[i] = tensor_read(value.tensor);
 		if (values[i]->buffer->storage != IR_TEMPORARY)
 			values[i] = tensor_stored(tensor_copy(values[i]));
 	}

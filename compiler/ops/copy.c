@@ -71,21 +71,17 @@ static struct tensor *lower_zero(struct op *op)
 
 static struct tensor *lower_slice_scatter(struct op *op)
 {
-	struct tensor *result = op_updated(op);
+	struct tensor *result = op_updated(op), *value = op_operand(op, 1);
 
-	tensor_store(slice_by_arguments(op, result), op_operand(op, 1));
+	tensor_write(slice_by_arguments(op, result, &value->shape), value);
 	return result;
 }
 
 static struct tensor *lower_select_scatter(struct op *op)
 {
-	struct tensor *result = op_updated(op), *region = select_by_arguments(op, result);
+	struct tensor *result = op_updated(op);
 
-	if (region->displacement)
-		kernel_scatter(selection_of_displaced(region), MUNTIN_COMBINE_ASSIGN,
-			       op_operand(op, 1));
-	else
-		tensor_store(region, op_operand(op, 1));
+	tensor_write(select_by_arguments(op, result), op_operand(op, 1));
 	return result;
 }
 

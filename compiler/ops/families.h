@@ -26,7 +26,7 @@ enum {
 struct tensor *compare(int comparison, struct tensor *a, struct tensor *b);
 
 /* views.c: the part of `t` that the operator's arguments name. */
-struct tensor *slice_by_arguments(struct op *op, struct tensor *t);
+struct tensor *slice_by_arguments(struct op *op, struct tensor *t, const struct shape *known);
 struct tensor *select_by_arguments(struct op *op, struct tensor *t);
 struct tensor *diagonal_by_arguments(struct op *op, struct tensor *t);
 struct tensor *strided_by_arguments(struct op *op, struct tensor *t);

@@ -88,8 +88,7 @@ static void visit_tensors(struct op *op, void (*visit)(struct op *, struct tenso
 
 static void fetch_displaced(struct op *op, struct tensor **t, void *context)
 {
-	if ((*t)->displacement)
-		*t = kernel_gather(selection_of_displaced(*t));
+	*t = tensor_read(*t);
 }
 
 static void find_rows(struct op *op, struct tensor **t, void *context)
@@ -161,9 +160,8 @@ static struct tensor *finish_tensor(struct op *op, const struct traced *traced, 
 	if (is_final(op, traced, t, first_new)) {
 		result = tensor_alias(t);
 	} else {
-		fetch_displaced(op, &t, NULL);
 		result = allocate(op->graph, traced, t->dtype, &t->shape);
-		tensor_store(result, t);
+		tensor_store(result, tensor_read(t));
 	}
 	if (result->buffer->id >= first_new)
 		result->storage_start =
@@ -214,7 +212,7 @@ static void call_for_view(struct op *op)
 
 	if (first && first->kind == VALUE_TENSOR && first->tensor->displacement) {
 		call(op);
-		if (op->nr_yielded && op->results[0]->displacement)
+		if (op->nr_yielded && op->results[0] && op->results[0]->displacement)
 			return;
 	}
 	call_on_values(op);
@@ -222,15 +220,11 @@ static void call_for_view(struct op *op)
 
 static void call_in_place(struct op *op)
 {
-	struct tensor *self = op_updated(op), *result;
+	struct tensor *self = op_updated(op);
 
 	call_on_values(op);
 	op_require(op, op->nr_yielded == 1 && op->results[0], "it has no in-place form");
-	result = op->results[0];
-	if (self->displacement)
-		kernel_scatter(selection_of_displaced(self), MUNTIN_COMBINE_ASSIGN, result);
-	else if (result != self)
-		tensor_store(self, result);
+	tensor_write(self, op->results[0]);
 	op->results[0] = self;
 }
 

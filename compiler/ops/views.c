@@ -174,25 +174,29 @@ static int64_t slice_bound(int64_t bound, int64_t size)
 	return bound < 0 ? max64(bound + size, 0) : min64(bound, size);
 }
 
-/* The start may depend on data if the graph knows the length all the same. */
-struct tensor *slice_by_arguments(struct op *op, struct tensor *t)
+/* The start may depend on data if the slice's shape is `known`, which may be NULL. */
+struct tensor *slice_by_arguments(struct op *op, struct tensor *t, const struct shape *known)
 {
 	int64_t axis = op_int(op, "dim", 0), size = tensor_size(t, axis);
 	int64_t step = op_int(op, "step", 1), start, end;
 
 	op_require(op, step > 0, "its step is not positive");
-	if (op_depends_on_data(op, "start") && step == 1 && op->flags & OP_VIEW && op->nr_results &&
-	    op->traced[0].has_sizes && op->traced[0].shape.rank == t->rank)
+	if (op_depends_on_data(op, "start") && step == 1 && known && known->rank == t->rank)
 		return tensor_displace(t, axis, op_tensor(op, "start"),
-				       op->traced[0].shape.size[tensor_axis(t, axis)]);
+				       known->size[tensor_axis(t, axis)]);
 	start = slice_bound(op_int(op, "start", 0), size);
 	end = slice_bound(op_int(op, "end", size), size);
+	if (t->rows && !tensor_axis(t, axis) &&
+	    (start || step > 1 || op_int(op, "end", INT32_MAX) < INT32_MAX))
+		op_refuse(op, "an argument's size depends on data");
 	return tensor_slice(t, axis, start, max64(end - start + step - 1, 0) / step, step);
 }
 
 static struct tensor *lower_slice(struct op *op)
 {
-	return slice_by_arguments(op, op_operand(op, 0));
+	bool known = op->nr_results && op->traced[0].has_sizes;
+
+	return slice_by_arguments(op, op_operand(op, 0), known ? &op->traced[0].shape : NULL);
 }
 
 static struct tensor *lower_narrow(struct op *op)
@@ -317,7 +321,7 @@ static const struct op_row rows[] = {
 	{ "expand", "default", lower_expand },
 	{ "broadcast_to", "default", lower_expand },
 	{ "expand_as", "default", lower_expand_as },
-	{ "slice", "Tensor", lower_slice },
+	{ "slice", "Tensor", lower_slice, 0, OP_ROWS },
 	{ "narrow", "default Tensor", lower_narrow },
 	{ "select", "int", lower_select, 0, OP_ROWS },
 	{ "diagonal", "default", lower_diagonal },

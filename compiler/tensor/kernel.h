@@ -82,11 +82,13 @@ void kernel_scatter(struct selection selection, enum muntin_combine combine, str
 
 /*
  * `length` elements of an axis, from a start that is known only at run time and may count
- * from the end. The view is read and written through its selection.
+ * from the end. Only the two functions after this can read or write the view, and they
+ * take any other as well.
  */
 struct tensor *tensor_displace(struct tensor *t, int64_t axis, struct tensor *start,
 			       int64_t length);
-struct selection selection_of_displaced(struct tensor *t);
+struct tensor *tensor_read(struct tensor *view);
+void tensor_write(struct tensor *view, struct tensor *value);
 
 /*
  * The coordinates of the true elements, one row each in row-major order, then rows of zeros

@@ -61,7 +61,7 @@ struct tensor *tensor_displace(struct tensor *t, int64_t axis, struct tensor *st
 	return view;
 }
 
-struct selection selection_of_displaced(struct tensor *t)
+static struct selection selection_of_displaced(struct tensor *t)
 {
 	struct selection selection = { .table = tensor_alias(t) };
 
@@ -75,6 +75,19 @@ struct selection selection_of_displaced(struct tensor *t)
 		selection.indices[selection.count++] = d->index;
 	}
 	return selection;
+}
+
+struct tensor *tensor_read(struct tensor *view)
+{
+	return view->displacement ? kernel_gather(selection_of_displaced(view)) : view;
+}
+
+void tensor_write(struct tensor *view, struct tensor *value)
+{
+	if (view->displacement)
+		kernel_scatter(selection_of_displaced(view), MUNTIN_COMBINE_ASSIGN, value);
+	else if (value != view)
+		tensor_store(view, value);
 }
 
 /* An index from 0 up, or else `invalid`. */

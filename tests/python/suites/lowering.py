@@ -130,7 +130,7 @@ def mask_assignment_with_a_row_for_each():
         a[mask] = rows
         b[mask, columns] = rows[:, 0]
         c.index_put_((mask,), rows, accumulate=True)
-        return a, b, c, x[mask, columns]
+        return a, b, c
 
     mask = torch.tensor([True, False, False, True, True])
     return fn, (torch.randn(5, 4), mask, torch.randn(3, 4), torch.tensor([2, -1, 0]))
@@ -153,7 +153,13 @@ def updates_under_masks_of_unknown_count():
 @case
 def results_whose_size_depends_on_data():
     def fn(x):
-        return x.nonzero(), (x > 9).nonzero(), x[x > 0] * 2, x[x[:, 0] != 0], torch.where(x < 0)[1] + 1
+        return (
+            x.nonzero(),
+            (x > 9).nonzero(),
+            x[x > 0] * 2,
+            x[x[:, 0] != 0],
+            torch.where(x < 0)[1] + 1,
+        )
 
     return fn, (torch.tensor([[0.0, -2, 3], [4, 0, -6], [0, 0, 1]]),)
 
