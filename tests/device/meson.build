@@ -15,6 +15,7 @@ device_tests = {
   'cpu': [find_program('qemu-riscv64').full_path()],
   'faults': [],
   'functions': [],
+  'gdb': [],
   'host': [],
   'inject': [],
   'ordering': [],
@@ -37,3 +38,16 @@ test(
   timeout: 120,
 )
 test('neon', find_program('cross.sh'), suite: 'device', timeout: 300)
+
+test(
+  'device',
+  executable(
+    'fuzz_device',
+    'fuzz_device.c',
+    dependencies: [fuzz_dep, device_test_deps],
+    link_with: device_rig,
+  ),
+  args: ['-max_len=512', '-len_control=0'],
+  suite: 'fuzz',
+  timeout: 120,
+)
