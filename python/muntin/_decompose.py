@@ -13,6 +13,7 @@ import torch
 from torch._decomp import decomposition_table
 from torch._ops import OpOverload
 
+from . import _fused
 from ._compiler import lowers
 
 Rule = Callable[..., Any]
@@ -22,7 +23,9 @@ def _sibling(op: OpOverload, name: str) -> Any:
     return getattr(getattr(torch.ops, op.namespace), name, None)
 
 
-def _in_place(functional: Rule, target: torch.Tensor, *args: Any, **kwargs: Any) -> torch.Tensor:
+def _in_place(functional: Rule, target: Any, *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(target, torch.Tensor):
+        return NotImplemented
     return target.copy_(functional(target, *args, **kwargs))
 
 
@@ -39,6 +42,8 @@ def rules(op: OpOverload) -> Iterator[Rule]:
     if any(argument.is_out for argument in op._schema.arguments):
         yield functools.partial(_with_out, op)
         return
+    if op in _fused.RULES:
+        yield _fused.RULES[op]
     if op._can_decompose():
         yield op.decompose
     name = op.overloadpacket.__name__
@@ -84,4 +89,5 @@ def export_table() -> dict[Any, Rule]:
         if isinstance(op, OpOverload) and not op._schema.is_mutable and not op._can_decompose()
     }
     table.update(torch.export.default_decompositions().items())
+    table.update(_fused.RULES)
     return {op: rule for op, rule in table.items() if not lowers(op)}

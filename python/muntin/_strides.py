@@ -39,6 +39,13 @@ def overlapping(ranges: dict[int, tuple[int, int]]) -> list[list[int]]:
     return sorted(sorted(group) for group in groups)
 
 
+def over(
+    storage: torch.UntypedStorage, like: torch.Tensor, strides: Sequence[int], offset: int
+) -> torch.Tensor:
+    """A tensor in `storage` that autograd does not take for a view, so it can have a history."""
+    return like.new_empty(0).set_(storage, offset, like.shape, strides)  # type: ignore[call-overload, no-any-return]
+
+
 def copy_together(parts: Sequence[tuple[torch.Tensor, Sequence[int], int]]) -> list[torch.Tensor]:
     """Copy each (value, strides, offset) into one new storage, where it has that geometry."""
     if len(parts) == 1:
@@ -50,7 +57,7 @@ def copy_together(parts: Sequence[tuple[torch.Tensor, Sequence[int], int]]) -> l
     storage = torch.UntypedStorage(size)
     copies = []
     for value, strides, offset in parts:
-        copy = value.new_empty(0).set_(storage, offset, value.shape, strides)
+        copy = over(storage, value, strides, offset)
         once = tuple(slice(None if stride else 1) for stride in strides)  # of a broadcast axis
         copy[once].copy_(value[once])
         copies.append(copy)

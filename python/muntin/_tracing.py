@@ -20,6 +20,7 @@ from torch._subclasses.fake_tensor import (
     FakeTensorMode,
 )
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
+from torch.utils import _pytree as pytree
 
 from ._arguments import Block
 from ._recorder import SYMBOLS, Recorder, storage_of
@@ -56,6 +57,18 @@ def _origin(node: fx.Node) -> dict[str, Any]:
     return origin
 
 
+def _keeping_composites(args: object) -> contextlib.AbstractContextManager[object]:
+    """Autograd's dispatch splits composite operators, so go below it where that is safe.
+
+    Autocast needs the split to see inside them. A call without tensors may enter a mode,
+    which leaving the guard would undo.
+    """
+    has_tensors = any(isinstance(leaf, torch.Tensor) for leaf in pytree.tree_leaves(args))
+    if has_tensors and not torch.is_autocast_enabled("cpu"):
+        return torch._C._AutoDispatchBelowAutograd()
+    return contextlib.nullcontext()
+
+
 class _Interpreter(fx.Interpreter):
     def __init__(self, module: fx.GraphModule, recorder: Recorder) -> None:
         super().__init__(module)
@@ -67,10 +80,8 @@ class _Interpreter(fx.Interpreter):
         if n.target == "item" and isinstance(args[0], int | float):
             return args[0]  # Dynamo boxes numbers as tensors, and they arrive here unboxed
         self._recorder.origin = _origin(n)
-        # Autograd's dispatch splits composite operators. Autocast needs that to see inside them.
-        split = torch.is_autocast_enabled("cpu")
         try:
-            with contextlib.nullcontext() if split else torch._C._AutoDispatchBelowAutograd():
+            with _keeping_composites(args):
                 result = super().run_node(n)
         except _DATA_DEPENDENT as error:
             cause = f"{n.target}: a size or a branch depends on the data"

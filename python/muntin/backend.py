@@ -116,7 +116,7 @@ def _is_boxed_number(node: fx.Node) -> bool:
 
 def _wants_gradient(result: object) -> bool:
     value = result.meta.get("example_value") if isinstance(result, fx.Node) else None
-    return isinstance(value, torch.Tensor) and value.requires_grad
+    return isinstance(value, torch.Tensor) and value.grad_fn is not None
 
 
 class _CompiledGraph:

@@ -14,7 +14,7 @@ from torch import fx
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
 
-from . import _files
+from . import _files, _structure
 from ._compiler import compile_file, lowers
 from ._decompose import export_table
 from .options import Options
@@ -61,6 +61,8 @@ def lowerable(
     dynamic_shapes: Any = None,
 ) -> ExportedProgram:
     program = _capture(model, args, kwargs, dynamic_shapes)
+    for spec in program.call_spec:
+        _structure.name_tuples(spec)
     if all(map(lowers, _operators(program))):
         return program
     decomposed: ExportedProgram = program.run_decompositions(export_table())

@@ -15,7 +15,7 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from . import _files, _strides
+from . import _files, _strides, _structure
 from ._accel import LoadedModel
 from .errors import DeviceError
 from .options import Options
@@ -71,12 +71,8 @@ class Model:
             return self._results(tensors)
 
     @functools.cached_property
-    def _specs(self) -> tuple[pytree.TreeSpec, pytree.TreeSpec]:
-        try:
-            in_spec = pytree.treespec_loads(self._signature["in_spec"])
-            return in_spec, pytree.treespec_loads(self._signature["out_spec"])
-        except NotImplementedError as error:
-            raise TypeError(f"{error} Import the module that defines it.") from None
+    def _specs(self) -> list[pytree.TreeSpec]:
+        return [_structure.parse(self._signature[key]) for key in ("in_spec", "out_spec")]
 
     def _flatten(
         self, spec: pytree.TreeSpec, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -135,10 +131,11 @@ class Model:
         for source in self._signature["inputs"]:
             if source.get("storage") != entry["storage"]:
                 continue
-            tensor: torch.Tensor = tensors[source["tensor"]].detach()
-            if tensor.dtype == value.dtype and _strides.same(tensor, source["stride"]):
-                offset = tensor.storage_offset() + entry["offset"] - source["offset"]
-                return tensor.as_strided(value.shape, entry["stride"], offset)
+            tensor = tensors[source["tensor"]]
+            shift = (tensor.storage_offset() - source["offset"]) * tensor.element_size()
+            if _strides.same(tensor, source["stride"]) and shift % value.element_size() == 0:
+                offset = entry["offset"] + shift // value.element_size()
+                return _strides.over(tensor.untyped_storage(), value, entry["stride"], offset)
         return None
 
 

@@ -218,6 +218,46 @@ def test_sizes_and_numbers_that_depend_on_data():
         assert_same(call(x), fn(x))
 
 
+def test_views_of_weights_buffers_and_inputs_are_returned_as_views():
+    class Views(Net):
+        def forward(self, x):
+            return self.mix.t(), self.shift[1:], x[1:].view(torch.int16)
+
+    net, x = Views(), torch.randn(4, 6)[1:]
+    owners = net.mix, net.shift, x
+    assert_same((compiled(net)(x), owners), (net(x), owners))
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+@pytest.mark.parametrize("masks", [0, 1, 2])
+def test_fused_encoder_layer(norm_first, masks):
+    def build():
+        layer = nn.TransformerEncoderLayer(
+            16, 2, 8, 0, "gelu" if norm_first else "relu", batch_first=True, norm_first=norm_first
+        )
+        for parameter in layer.parameters():
+            nn.init.normal_(parameter, std=0.5)
+        future = torch.ones(5, 5).triu(1).bool() if masks == 2 else None
+        padding = torch.arange(5) >= torch.tensor([[5], [3]]) if masks else None
+        return layer.eval(), (torch.randn(2, 5, 16), future, padding)
+
+    check(build)
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_fused_attention(need_weights):
+    def build():
+        x = torch.randn(2, 5, 16)
+        return nn.MultiheadAttention(16, 2, batch_first=True).eval(), (x, x, x, None, need_weights)
+
+    check(build)
+
+
+def test_lstm():
+    with torch._dynamo.config.patch(allow_rnn=True):
+        check(lambda: (nn.LSTM(4, 5, 2, bidirectional=True).eval(), (torch.randn(3, 2, 4),)))
+
+
 def test_autocast():
     net, x = nn.Sequential(nn.Linear(8, 8), nn.LayerNorm(8), nn.Linear(8, 3)), torch.randn(4, 8)
     with torch.autocast("cpu"), torch.no_grad():

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """muntin.export, compile and load, and what profile and compare report."""
 
+import collections
 import json
 
 import muntin
@@ -10,6 +11,7 @@ import transformers as hf
 from muntin._compiler import lowers
 from support import assert_close, assert_same, check, command, compiled, through_package
 from torch import nn
+from torch.utils import _pytree as pytree
 
 
 def mlp():
@@ -53,14 +55,27 @@ def test_wrong_inputs_are_named(structured):
         structured((x, x), 2, gain=x)
 
 
-def test_hugging_face_output_class(tmp_path):
+def test_hugging_face_output_class(tmp_path, monkeypatch):
     config = hf.BertConfig(
         hidden_size=16, num_hidden_layers=1, num_attention_heads=2, intermediate_size=8
     )
     model, inputs = hf.BertModel(config).eval(), {"input_ids": torch.randint(99, (1, 5))}
     muntin.compile(model, (), tmp_path / "bert.mun", inputs)
     got = muntin.load(tmp_path / "bert.mun")(**inputs)
+    assert type(got) is type(model(**inputs))
     assert_close(got.pooler_output, model(**inputs).pooler_output)
+
+    name = f"{type(got).__module__}.{type(got).__name__}"
+    monkeypatch.delitem(pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE, name)  # as if never imported
+    stand_in = muntin.load(tmp_path / "bert.mun")(**inputs)
+    assert stand_in._fields == ("last_hidden_state", "pooler_output")
+    assert torch.equal(stand_in.pooler_output, got.pooler_output)
+
+
+def test_named_tuple_result(tmp_path):
+    pair, x = collections.namedtuple("Pair", "low high"), torch.randn(3)
+    muntin.compile(lambda x: pair(x - 1, x + 1), (x,), tmp_path / "m.mun")
+    assert_close(muntin.load(tmp_path / "m.mun")(x).high, x + 1)
 
 
 def test_state_stays_on_the_device_and_apart_between_loads(tmp_path):
