@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Programs the DMA channels. Levels beyond the hardware's four become a loop of operations. */
+/* Programs the DMA channels. A shape that is too deep or too large becomes a loop. */
 #include "compute/dma.h"
+
+/* Within the hardware's limits on both runs and bytes. */
+#define MAX_BYTES (1 << 24)
 
 static void set_sizes(volatile struct muntin_dma_regs *dma, uint64_t inner, uint64_t outer)
 {
@@ -22,36 +25,58 @@ static void launch(volatile struct muntin_dma_regs *dma, uint64_t start, uint64_
 	dma->start = start;
 }
 
-static __attribute__((noinline)) void launch_levels(volatile struct muntin_dma_regs *dma,
-						    uint64_t start, uint64_t dst, uint64_t src,
-						    const struct dma_shape *shape,
-						    unsigned int level)
+/* Programs the levels up to `top`, with `count` in place of that one's size. */
+static inline void set_levels(volatile struct muntin_dma_regs *dma, const struct dma_level *levels,
+			      const struct dma_level *top, int64_t count)
 {
-	for (uint32_t i = 0; i < shape->size[level]; i++) {
-		if (level == MUNTIN_DMA_DIMS)
-			launch(dma, start, dst, src);
-		else
-			launch_levels(dma, start, dst, src, shape, level - 1);
-		src += shape->src_stride[level];
-		dst += shape->dst_stride[level];
+	set_sizes(dma, pair(1, 1), pair(1, 1));
+#pragma GCC unroll 4
+	for (size_t i = 0; i < MUNTIN_DMA_DIMS; i++) {
+		if (i) {
+			dma->src_stride[i - 1] = levels[i].src_stride;
+			dma->dst_stride[i - 1] = levels[i].dst_stride;
+		}
+		if (&levels[i] == top) {
+			dma->size[i] = count;
+			return;
+		}
+		dma->size[i] = levels[i].size;
 	}
 }
 
-void dma_move(unsigned int channel, uint64_t start, uint64_t dst, uint64_t src,
+/* `bytes` are those of the levels up to `top`. */
+static __attribute__((noinline)) void launch_in_parts(volatile struct muntin_dma_regs *dma,
+						      uint64_t start, uint64_t dst, uint64_t src,
+						      const struct dma_level *levels,
+						      const struct dma_level *top, double bytes)
+{
+	double inner = bytes / (double)top->size;
+	bool fits = top < levels + MUNTIN_DMA_DIMS && (inner <= MAX_BYTES || top == levels);
+	int64_t step = fits ? (int64_t)max((uint64_t)(MAX_BYTES / inner), 1) : 1;
+
+	for (int64_t done = 0; done < top->size; done += step) {
+		uint64_t to = dst + done * top->dst_stride, from = src + done * top->src_stride;
+
+		if (fits) {
+			set_levels(dma, levels, top, (int64_t)min(top->size - done, step));
+			launch(dma, start, to, from);
+		} else {
+			launch_in_parts(dma, start, to, from, levels, top - 1, inner);
+		}
+	}
+}
+
+void dma_move(size_t channel, uint64_t start, uint64_t dst, uint64_t src,
 	      const struct dma_shape *shape)
 {
 	volatile struct muntin_dma_regs *dma = &CORE->dma[channel];
-	const uint64_t *sizes = (const uint64_t *)shape->size;
 
-	set_sizes(dma, sizes[0], sizes[1]);
-	for (unsigned int level = 1; level < MUNTIN_DMA_DIMS && level <= shape->top; level++) {
-		dma->src_stride[level - 1] = shape->src_stride[level];
-		dma->dst_stride[level - 1] = shape->dst_stride[level];
+	if (shape->top >= shape->levels + MUNTIN_DMA_DIMS || shape->bytes > MAX_BYTES) {
+		launch_in_parts(dma, start, dst, src, shape->levels, shape->top, shape->bytes);
+		return;
 	}
-	if (shape->top < MUNTIN_DMA_DIMS)
-		launch(dma, start, dst, src);
-	else
-		launch_levels(dma, start, dst, src, shape, shape->top);
+	set_levels(dma, shape->levels, shape->top, shape->top->size);
+	launch(dma, start, dst, src);
 }
 
 void dma_move_run(unsigned int channel, uint64_t start, uint64_t dst, uint64_t src, uint32_t bytes)

@@ -8,44 +8,37 @@
 
 #include "compute/core.h"
 
-/* A strided copy of any rank. Level 0 is the contiguous run, in bytes, and has no stride. */
+/* A strided copy of any rank. Level 0 is the contiguous run, and counts bytes. */
 struct dma_shape {
-	_Alignas(8) uint32_t size[MUNTIN_MAX_DIMS + 1];
-	uint32_t top; /* the outermost level */
-	int64_t src_stride[MUNTIN_MAX_DIMS + 1];
-	int64_t dst_stride[MUNTIN_MAX_DIMS + 1];
+	struct dma_level {
+		int64_t size, src_stride, dst_stride;
+	} * top, levels[MUNTIN_MAX_DIMS + 1];
+	double bytes; /* of all the levels, which may be beyond any integer */
 };
 
 /* The shape of one run. */
-static inline void dma_shape_init(struct dma_shape *shape, uint32_t bytes)
+static inline void dma_shape_init(struct dma_shape *shape, int64_t bytes)
 {
-	shape->top = 0;
-	shape->size[0] = bytes;
-	shape->size[1] = shape->size[2] = shape->size[3] = 1;
-	shape->src_stride[0] = shape->dst_stride[0] = 1;
+	shape->top = shape->levels;
+	shape->levels[0] = (struct dma_level){ bytes, 1, 1 };
+	shape->bytes = (double)bytes;
 }
 
 /* Repeats the shape. The hardware never merges runs, so this does wherever it can. */
-static inline void dma_shape_repeat(struct dma_shape *shape, uint32_t count, int64_t dst_stride,
+static inline void dma_shape_repeat(struct dma_shape *shape, int64_t count, int64_t dst_stride,
 				    int64_t src_stride)
 {
-	uint32_t top = shape->top;
-	int64_t size = shape->size[top];
+	struct dma_level *top = shape->top;
 
-	if (count == 1)
-		return;
-	if (src_stride == size * shape->src_stride[top] &&
-	    dst_stride == size * shape->dst_stride[top] && size * count <= INT32_MAX) {
-		shape->size[top] = size * count;
-		return;
-	}
-	shape->top = ++top;
-	shape->size[top] = count;
-	shape->src_stride[top] = src_stride;
-	shape->dst_stride[top] = dst_stride;
+	shape->bytes *= (double)count;
+	if (src_stride == top->size * top->src_stride &&
+	    dst_stride == top->size * top->dst_stride && !(top->size * count >> 31))
+		top->size *= count;
+	else if (count > 1)
+		*++shape->top = (struct dma_level){ count, src_stride, dst_stride };
 }
 
-void dma_move(unsigned int channel, uint64_t start, uint64_t dst, uint64_t src,
+void dma_move(size_t channel, uint64_t start, uint64_t dst, uint64_t src,
 	      const struct dma_shape *shape);
 void dma_move_run(unsigned int channel, uint64_t start, uint64_t dst, uint64_t src, uint32_t bytes);
 

@@ -134,7 +134,7 @@ void nest_read(const struct kernel *kernel, struct descriptor descriptor)
 		check_operand(kernel, i);
 }
 
-void nest_repeat_operand(unsigned int operand)
+unsigned int nest_repeat_operand(unsigned int operand)
 {
 	unsigned int copy = nest.cmd.nr_operands++;
 
@@ -144,6 +144,16 @@ void nest_repeat_operand(unsigned int operand)
 	nest.cursor[copy] = nest.cursor[operand];
 	for (size_t i = 0; i < nest.cmd.nr_dims; i++)
 		nest.dims[i].stride[copy] = nest.dims[i].stride[operand];
+	return copy;
+}
+
+void nest_lend_operand(unsigned int operand, unsigned int dtype)
+{
+	nest.operands[operand].space = MUNTIN_SPACE_SCRATCHPAD;
+	nest.operands[operand].dtype = dtype;
+	nest.unit[operand] = muntin_dtype_size(dtype);
+	for (size_t i = 0; i < nest.cmd.nr_dims; i++)
+		nest.dims[i].stride[operand] = 0;
 }
 
 unsigned int nest_densest(dim_set dims, unsigned int operand)

@@ -60,8 +60,23 @@ extern struct nest nest;
 /* Copies a descriptor into `nest`, and checks all of it that `kernel` describes. */
 void nest_read(const struct kernel *kernel, struct descriptor descriptor);
 
-/* Appends another view of an operand. There must be room. */
-void nest_repeat_operand(unsigned int operand);
+/* Appends another view of an operand, and returns its number. There must be room. */
+unsigned int nest_repeat_operand(unsigned int operand);
+
+/* Makes an operand stand for part of the workspace. It has no strides until they are set. */
+void nest_lend_operand(unsigned int operand, unsigned int dtype);
+
+static inline void nest_set_stride(unsigned int operand, const struct muntin_dim *dim,
+				   int32_t stride)
+{
+	nest.dims[dim - nest.dims].stride[operand] = stride;
+}
+
+/* Says where such an operand's current tile is. */
+static inline void nest_place_operand(unsigned int operand, uint32_t address)
+{
+	nest.base[operand] = address - nest.cursor[operand] * nest.unit[operand];
+}
 
 /* The dimension on which the operand moves least without standing still, or else the last. */
 unsigned int nest_densest(dim_set dims, unsigned int operand);

@@ -2,15 +2,17 @@
 /*
  * Reductions of a program's results along lines. The vector engine sums and finds
  * extremes itself. Products fold a tile in halves, and an extreme's position is the
- * least of those at which the tile equals it.
+ * least of those at which the tile equals it. Small windows go to pool.c instead.
  */
 #include "kernels/kernels.h"
+#include "kernels/pool.h"
 #include "tile/lines.h"
 #include "tile/program.h"
 #include "tile/workspace.h"
 
 static struct stream *result;
 static unsigned int op, compute;
+static bool pooling;
 static struct per_line total, spare;
 static struct view work; /* products: the tile being folded; positions: the candidates */
 
@@ -50,9 +52,14 @@ static void reduce_plan(void)
 	require(nest.cmd.mode != MUNTIN_COMBINE_ASSIGN && is_compute_type(compute));
 	op = combine_op(nest.cmd.mode);
 	lines_open(wants_position());
+	program_open(lines.axes, PROGRAM_NO_TYPE, PROGRAM_NO_TYPE);
+	pooling = pool_suits();
+	if (pooling) {
+		pool_plan();
+		return;
+	}
 	result = stream_open(0, STREAM_OUT | STREAM_LANES, &lines.across[0], &lines.across[1],
 			     &axis_none);
-	program_open(lines.axes, PROGRAM_NO_TYPE, PROGRAM_NO_TYPE);
 	workspace_fit(lay_out, stream_tile_goal());
 	if (wants_position())
 		nowhere = constant_integer(MUNTIN_S32, INT32_MAX);
@@ -117,6 +124,10 @@ static void accumulate_position(const struct view *tile)
 
 static void reduce_run(void)
 {
+	if (pooling) {
+		pool_run();
+		return;
+	}
 	do {
 		do {
 			const struct view *tile = program_run(NULL, NULL);

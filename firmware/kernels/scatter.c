@@ -43,11 +43,10 @@ static unsigned int common_compute_type(void)
 /* A region is a map. To combine, that reads the result as a third operand. */
 static void plan_region(void)
 {
-	const unsigned int old = 2;
-
 	require(nest.cmd.nr_operands == 2);
 	if (nest.cmd.mode != MUNTIN_COMBINE_ASSIGN) {
-		nest_repeat_operand(0);
+		unsigned int old = nest_repeat_operand(0);
+
 		nest.insns[nest.cmd.nr_insns++] = (struct muntin_insn){
 			.op = operation(),
 			.compute = common_compute_type(),

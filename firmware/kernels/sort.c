@@ -69,24 +69,20 @@ static int64_t line_stride(unsigned int operand)
 	return line.nr_dims ? operand_stride(operand, line.dims[0]) : 0;
 }
 
-static void read_positions(unsigned int operand, uint64_t first, uint32_t count)
+/* Writes the outgoing positions to a stretch of the operand's line, or reads the incoming ones. */
+static void move_positions(unsigned int operand, uint64_t first, uint32_t count, bool write)
 {
-	struct dma_shape shape;
+	int64_t stride = line_stride(operand), dense = sizeof(int64_t);
+	uint64_t home = operand_address(operand) + first * stride;
+	unsigned int channel = nest.operands[operand].channel;
+	struct dma_shape shape = { 0 };
 
-	dma_shape_init(&shape, sizeof(int64_t));
-	dma_shape_repeat(&shape, count, sizeof(int64_t), line_stride(operand));
-	dma_move(nest.operands[operand].channel, operand_read_mode(operand), incoming,
-		 operand_address(operand) + first * line_stride(operand), &shape);
-}
-
-static void write_positions(unsigned int operand, uint64_t first, uint32_t count)
-{
-	struct dma_shape shape;
-
-	dma_shape_init(&shape, sizeof(int64_t));
-	dma_shape_repeat(&shape, count, line_stride(operand), sizeof(int64_t));
-	dma_move(nest.operands[operand].channel, operand_write_mode(operand),
-		 operand_address(operand) + first * line_stride(operand), outgoing, &shape);
+	dma_shape_init(&shape, dense);
+	dma_shape_repeat(&shape, count, write ? stride : dense, write ? dense : stride);
+	if (write)
+		dma_move(channel, operand_write_mode(operand), home, outgoing, &shape);
+	else
+		dma_move(channel, operand_read_mode(operand), incoming, home, &shape);
 }
 
 /* Of an F64 or an S64. Both zeros are equal, and so are all NaNs. */
@@ -158,7 +154,7 @@ static void sort_stretch(unsigned int operand, uint64_t first, uint32_t count)
 	positions = scratchpad(outgoing);
 	for (uint32_t i = 0; i < count; i++)
 		positions[i] = sorted[i].position;
-	write_positions(operand, first, count);
+	move_positions(operand, first, count, true);
 }
 
 /* Returns whether there is an entry at the head. */
@@ -171,7 +167,7 @@ static bool refill(struct reader *reader)
 	count = min(reader->end - reader->next, capacity);
 	if (!count)
 		return false;
-	read_positions(reader->operand, reader->next, count);
+	move_positions(reader->operand, reader->next, count, false);
 	fetch_keys(reader->buffer, count);
 	reader->next += count;
 	reader->head = reader->buffer;
@@ -198,7 +194,7 @@ static void merge_stretches(unsigned int to, unsigned int from, uint64_t first, 
 			refill(next);
 			positions[i] = next->head++->position;
 		}
-		write_positions(to, first, count);
+		move_positions(to, first, count, true);
 	}
 }
 

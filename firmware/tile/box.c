@@ -40,7 +40,7 @@ static void describe(struct stream *stream, const struct box *box, const struct 
 
 	dma_shape_init(shape, unit);
 	if (is_counted(stream))
-		shape->dst_stride[0] = muntin_dtype_size(slot->dtype);
+		shape->levels[0].dst_stride = muntin_dtype_size(slot->dtype);
 
 	for (unsigned int rank = 0; rank < MUNTIN_VECTOR_DIMS; rank++) {
 		unsigned int i = axis_by_rank(stream->inner, rank);
@@ -77,27 +77,25 @@ static void start_dma(const struct stream *stream, uint64_t address, uint32_t sl
 			 &stream->shape);
 }
 
-/* Counts out the shape's levels from `bottom` to `top`, three to an operation. */
-static void count_out(const struct dma_shape *shape, unsigned int bottom, unsigned int top,
-		      struct view dst, int64_t first)
+/* Counts out the levels from `bottom` to `top`, three to an operation. */
+static void count_out(const struct dma_level *bottom, const struct dma_level *top, struct view dst,
+		      int64_t first)
 {
-	int32_t step[MUNTIN_VECTOR_DIMS];
-	uint32_t size[MUNTIN_VECTOR_DIMS];
+	int32_t step[MUNTIN_VECTOR_DIMS] = { 0 };
+	uint32_t size[MUNTIN_VECTOR_DIMS] = { 1, 1, 1 };
 
 	if (top - bottom >= MUNTIN_VECTOR_DIMS) {
-		for (uint32_t i = 0; i < shape->size[top]; i++) {
-			count_out(shape, bottom, top - 1, dst, first);
-			dst.address += shape->dst_stride[top];
-			first += shape->src_stride[top];
+		for (int64_t i = 0; i < top->size; i++) {
+			count_out(bottom, top - 1, dst, first);
+			dst.address += top->dst_stride;
+			first += top->src_stride;
 		}
 		return;
 	}
-	for (unsigned int i = 0; i < MUNTIN_VECTOR_DIMS; i++) {
-		bool present = bottom + i <= top;
-
-		size[i] = present ? shape->size[bottom + i] : 1;
-		step[i] = present ? shape->src_stride[bottom + i] : 0;
-		dst.stride[i] = present ? shape->dst_stride[bottom + i] : 0;
+	for (int i = 0; i <= top - bottom; i++) {
+		size[i] = bottom[i].size;
+		step[i] = bottom[i].src_stride;
+		dst.stride[i] = bottom[i].dst_stride;
 	}
 	vector_shape(size[0], size[1], size[2]);
 	vector_iota(&dst, first, step);
@@ -163,8 +161,9 @@ void box_move(struct stream *stream, const struct box *box, const struct view *s
 	if (stream->shape_lengths != box->lengths)
 		describe(stream, box, slot, NULL);
 	if (is_counted(stream))
-		count_out(shape, shape->top && shape->size[0] == 1, shape->top, *slot,
-			  box->address);
+		count_out(shape->levels +
+				  (shape->top > shape->levels && shape->levels[0].size == 1),
+			  shape->top, *slot, box->address);
 	else
 		start_dma(stream, box->address, slot->address);
 }

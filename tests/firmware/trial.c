@@ -122,6 +122,9 @@ static int64_t draw_strides(struct trial *trial, unsigned int roles, unsigned in
 		int64_t positions = positions_of(command, order[i], command->nest.nr_operands);
 		int64_t stride = pitch;
 
+		if (trial->sliding && command->dims[order[i]].role == MUNTIN_ROLE_K && i)
+			stride = labs(strides[order[trial_between(trial, 0, i - 1)]]) *
+				 trial_pick(trial, 1, 1, 2);
 		if (!plain && trial_chance(trial, 20))
 			stride += trial_between(trial, 1, i ? 3 : 1);
 		if (!plain && !(flags & TRIAL_DISTINCT) && trial_chance(trial, 25))

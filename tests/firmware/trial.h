@@ -27,6 +27,7 @@ struct trial {
 	struct placement placements[MUNTIN_MAX_OPERANDS];
 	size_t scratchpad_end, host_end;
 	unsigned int on_chip; /* the chance of that for each operand, in percent */
+	bool sliding; /* K's dimensions step as PARALLEL ones do, like a convolution's taps */
 
 	/* The error allowed in the result, relative to the larger of itself and 1. Often none. */
 	double tolerance;

@@ -279,11 +279,26 @@ static void draw_combined(struct trial *trial, int operand)
 	}
 }
 
+/* Few taps over many positions, as in pooling. */
+static void draw_window(struct trial *trial)
+{
+	for (int64_t n = trial_between(trial, 0, 3); n; n--)
+		add_dim(&trial->command, MUNTIN_ROLE_K, trial_between(trial, 1, 3));
+	trial_dims(trial, MUNTIN_ROLE_PARALLEL, 1, 2);
+	add_dim(&trial->command, MUNTIN_ROLE_PARALLEL, trial_between(trial, 5, 70));
+	add_dim(&trial->command, MUNTIN_ROLE_PARALLEL, trial_between(trial, 8, 100));
+	trial_sizes(trial, 150000);
+	trial->sliding = trial_chance(trial, 70);
+}
+
 static void draw_reduce(struct trial *trial)
 {
 	struct muntin_cmd_nest *nest = &trial->command.nest;
 
-	draw_lines(trial, 3, 60000);
+	if (trial_chance(trial, 40))
+		draw_window(trial);
+	else
+		draw_lines(trial, 3, 60000);
 	nest->mode = trial_between(trial, MUNTIN_COMBINE_SUM, MUNTIN_COMBINE_ARGMAX);
 	nest->compute = compute_type(trial);
 	trial_operand(trial, nest->mode >= MUNTIN_COMBINE_ARGMIN ? MUNTIN_S64 : any_type(trial), P,
