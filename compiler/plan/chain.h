@@ -95,6 +95,9 @@ bool windows_panel(const struct chain *chain, const struct ir_node *node, int op
 /* A panel's rows window by window. Returns false if no transfer can take them so. */
 bool windows_rows_of(const struct chain *chain, const struct panel *panel, struct side *rows);
 
+/* The workspace, beyond the least, in which the kernel keeps the vector engine busy. */
+int64_t windows_room(const struct ir_node *node);
+
 /* As tile_kernel() and tile_operand(). */
 void windows_kernel(struct kernel *kernel, const struct chain *chain, const struct ir_node *node,
 		    int64_t rows);

@@ -103,9 +103,10 @@ static void choose_workspaces(struct chain *chain, int64_t limit)
 		m->room = round_up(chain->tile_rows * widest(m->columns, m->column_chunks) * 4,
 				   MUNTIN_LINE_SIZE);
 		/* The others tile themselves. A norm has two values for each of its own. */
-		if (!m->depth)
-			m->room = m->node->kind == MUNTIN_CMD_ATTENTION ? limit :
-									  min64(2 * m->room, limit);
+		if (m->node->kind == MUNTIN_CMD_ATTENTION)
+			m->room = min64(windows_room(m->node), 3 * limit);
+		else if (!m->depth)
+			m->room = min64(2 * m->room, limit);
 		chain->slot_size = max64(chain->slot_size, m->room + MUNTIN_MIN_WORKSPACE);
 	}
 	chain->nr_slots = chain->in_flight + 1;
@@ -160,6 +161,11 @@ static void use_member(const struct chain *chain, const struct member *m, struct
 	if (m->node->kind == MUNTIN_CMD_ATTENTION) {
 		use_attention(chain, m->node, usage);
 		return;
+	}
+	if (m->node->kind == MUNTIN_CMD_NORM) {
+		chunks = (double)div_up(chain->tile_rows * m->columns * 8,
+					m->room + MUNTIN_MIN_WORKSPACE);
+		vector += chunks * COST_NORM_TILE;
 	}
 	usage->vector += vector;
 	usage->exposed += vector / (double)m->column_chunks;

@@ -16,6 +16,8 @@ enum {
 	FIRST_BIAS
 };
 
+#define HEADS_A_STEP 3
+
 /* The dimension of the heads, which lie side by side in a row of the result; or -1. */
 static int head_dim(const struct ir_node *node)
 {
@@ -70,6 +72,19 @@ static int64_t read_order(const struct ir_node *node, int operand, struct side *
 		side->stride[d] /= length;
 	}
 	return length == INT64_MAX ? 0 : length;
+}
+
+int64_t windows_room(const struct ir_node *node)
+{
+	int64_t queries =
+		min64(heads_of(node).size, HEADS_A_STEP) * ir_role_size(node, MUNTIN_ROLE_M);
+	int64_t size = muntin_dtype_size(node->operands[VALUE].dtype);
+	/* Two steps' scores, and their exponentials if those are narrower; and one step's result. */
+	int64_t bytes =
+		queries * (2 * ir_role_size(node, MUNTIN_ROLE_N) * (size < 4 ? 4 + size : 4) +
+			   4 * ir_role_size(node, MUNTIN_ROLE_V));
+
+	return round_up(max64(0, bytes - MUNTIN_MIN_WORKSPACE * 3 / 4), MUNTIN_LINE_SIZE);
 }
 
 bool windows_take_order(struct chain *chain, const struct ir_node *node)

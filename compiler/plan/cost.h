@@ -12,6 +12,12 @@
 /* And what it takes more for a kernel of a shape that it has not met lately. */
 #define COST_NEW_SHAPE 1500
 
+/* What a streaming kernel takes to choose its tiles and reach its first operation. */
+#define COST_STREAM 5000
+
+/* The latencies of a norm's dependent operations, for each tile that it makes. */
+#define COST_NORM_TILE 300
+
 /* From the last store of one stage to the first operation of the next, transfers apart. */
 #define COST_BARRIER (2 * MUNTIN_HOST_LATENCY + COST_KERNEL)
 

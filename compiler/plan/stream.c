@@ -15,7 +15,7 @@
 #define MATMUL_TILE 256
 
 /* How much of the first and last transfers nothing hides. */
-#define EXPOSED_SHARE 0.15
+#define EXPOSED_SHARE 0.3
 
 struct split {
 	int dim[NR_CUTS]; /* -1 for no cut */
@@ -86,7 +86,7 @@ static void consider(const struct machine *machine, const struct ir_node *node, 
 	bus = cost_bus(machine, nr_parts * host_lines(&part));
 	/* Each further core is one more that the next stage must hear from. */
 	split.cycles = cost_overlap(cost_engines(&part), bus) + EXPOSED_SHARE * bus + COST_BARRIER +
-		       nr_parts * MUNTIN_SIGNAL_LATENCY;
+		       COST_STREAM + nr_parts * MUNTIN_SIGNAL_LATENCY;
 	if (split.cycles < best->cycles)
 		*best = split;
 }
