@@ -14,6 +14,7 @@ struct walk {
 	const struct chain *chain;
 	int nr_cores;
 	bool has_matmul;
+	int64_t first_tile;
 	int64_t rounds[MAX_IN_FLIGHT]; /* that each tile is in */
 	int slots[MAX_IN_FLIGHT], next_slot;
 	int64_t resident_next; /* where the next chunk is, if the weights stay */
@@ -26,12 +27,19 @@ struct chunk {
 	struct tile weights;
 };
 
+static struct range share_of(const struct walk *walk, int core)
+{
+	return nth_part(walk->chain->rows, walk->chain->granule, walk->nr_cores, core);
+}
+
 static struct range tile_rows(const struct walk *walk, int core, int t)
 {
 	const struct chain *chain = walk->chain;
-	struct range share = nth_part(chain->rows, chain->granule, walk->nr_cores, core);
-	struct range rows = nth_part(share.size, chain->granule, chain->rounds * chain->in_flight,
-				     walk->rounds[t] * chain->in_flight + t);
+	int64_t tiles = chain->rounds * chain->in_flight;
+	struct range share = share_of(walk, core);
+	struct range rows =
+		nth_part(share.size, chain->granule, tiles,
+			 (walk->first_tile + walk->rounds[t] * chain->in_flight + t) % tiles);
 
 	rows.start += share.start;
 	return rows;
@@ -44,6 +52,16 @@ static struct tile block_tile(const struct chain *chain, const struct block *blo
 
 	return tile_at(&block->panel, base + block->offset, chain->tile_rows,
 		       side_size(&block->panel.columns));
+}
+
+static void load_by_halo(struct steps *steps, struct step *fetch, struct step *spread,
+			 struct move move, int64_t address)
+{
+	struct panel on_chip = halo_load(steps, fetch, &move, address);
+
+	move.panel = &on_chip;
+	move.spot = chip_spot(address, CHANNEL_ACTIVATIONS);
+	panel_load(steps, spread, &move);
 }
 
 static void move_block(struct walk *walk, const struct block *block, int t)
@@ -64,7 +82,8 @@ static void move_block(struct walk *walk, const struct block *block, int t)
 		move.wraps = chain->wraps;
 	}
 	for (move.core = 0; move.core < walk->nr_cores; move.core++) {
-		struct range rows = tile_rows(walk, move.core, t);
+		struct range rows = block->shared ? share_of(walk, move.core) :
+						    tile_rows(walk, move.core, t);
 
 		move.rows = (struct range){ block_rows(chain, block, rows.start),
 					    block_rows(chain, block, rows.size) };
@@ -73,8 +92,8 @@ static void move_block(struct walk *walk, const struct block *block, int t)
 		if (block->stored)
 			panel_store(walk->steps, step, &move);
 		else if (block->halo_size)
-			halo_load(walk->steps, step, spread, &move,
-				  move.tile.address + block->size);
+			load_by_halo(walk->steps, step, spread, move,
+				     move.tile.address + block->size);
 		else
 			panel_load(walk->steps, step, &move);
 	}
@@ -115,10 +134,9 @@ static void bind_block(const struct walk *walk, const struct member *member, int
 		       struct kernel *kernel, int i, int64_t column)
 {
 	const struct block *block = &walk->chain->blocks[member->block[i]];
-	struct tile tile = block_tile(walk->chain, block, t);
+	struct tile tile = tile_from(block_tile(walk->chain, block, t), &block->panel,
+				     member->first_column[i] + column);
 
-	tile.address += (member->first_column[i] + column) * tile.column_stride *
-			muntin_dtype_size(block->panel.operand.dtype);
 	if (member->node->kind == MUNTIN_CMD_ATTENTION)
 		windows_operand(kernel, member->node, i, tile);
 	else
@@ -215,11 +233,10 @@ static void fetch_weights(struct walk *walk, const struct member *member, struct
 
 	move.tile = chunk->weights;
 	for (int core = 0; core < walk->nr_cores; core++)
-		move.cores |= (tile_rows(walk, core, 0).size > 0) << core;
+		move.cores |= (share_of(walk, core).size > 0) << core;
 
 	step = step_create(walk->steps);
-	if (move.cores)
-		panel_load(walk->steps, step, &move);
+	panel_load(walk->steps, step, &move);
 	steps_prefetch(walk->steps, step, channel, ANY_LEAD);
 }
 
@@ -267,6 +284,12 @@ void chain_steps(struct steps *steps, const struct chain *chain)
 	int64_t resident = 0;
 
 	steps_begin_stage(steps, chain->ring_start);
+	/*
+	 * Each stage starts a quarter further into the cores' shares. So what its first tiles
+	 * need, even of a neighbour's rows, was finished long before the last stage ends.
+	 */
+	if (chain->rounds > 1)
+		walk.first_tile = steps->stage % 4 * chain->rounds * chain->in_flight / 4;
 	if (chain->resident_size)
 		resident = ring_allocate(steps, chain->resident_size);
 	for (int m = 0; m < chain->nr_members; m++)

@@ -327,13 +327,13 @@ int64_t halo_bytes(const struct panel *panel, int64_t rows)
 
 	if (across < 0 || down < 0 ||
 	    (double)bytes / MUNTIN_LINE_SIZE >
-		    0.6 * tile_lines(panel, rows, side_size(&panel->columns)))
+		    0.8 * tile_lines(panel, rows, side_size(&panel->columns)))
 		return 0;
 	return round_up(bytes, MUNTIN_LINE_SIZE);
 }
 
-void halo_load(struct steps *steps, struct step *fetch, struct step *spread,
-	       const struct move *move, int64_t halo_address)
+struct panel halo_load(struct steps *steps, struct step *step, const struct move *move,
+		       int64_t address)
 {
 	struct panel on_chip = *move->panel;
 	bool planes = has_planes(&on_chip);
@@ -351,16 +351,13 @@ void halo_load(struct steps *steps, struct step *fetch, struct step *spread,
 	part.panel = &halo;
 	part.rows = (struct range){ 0, side_size(&halo.rows) };
 	part.columns = (struct range){ 0, length };
-	part.tile = tile_at(&halo, halo_address, part.rows.size, length);
-	panel_load(steps, fetch, &part);
+	part.tile = tile_at(&halo, address, part.rows.size, length);
+	panel_load(steps, step, &part);
 
 	on_chip.operand.offset = -first;
 	if (planes)
 		on_chip.columns.stride[0] = length;
-	part = *move;
-	part.panel = &on_chip;
-	part.spot = chip_spot(halo_address, move->spot.channel);
-	panel_load(steps, spread, &part);
+	return on_chip;
 }
 
 void tile_kernel(struct kernel *kernel, const struct ir_node *node, const int64_t *sizes)

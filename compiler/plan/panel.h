@@ -53,6 +53,13 @@ int64_t tile_bytes(const struct panel *panel, int64_t rows, int64_t columns);
 double tile_lines(const struct panel *panel, int64_t rows, int64_t columns);
 struct tile tile_at(const struct panel *panel, int64_t address, int64_t rows, int64_t columns);
 
+/* The part of a tile from one of its columns on. */
+static inline struct tile tile_from(struct tile tile, const struct panel *panel, int64_t column)
+{
+	tile.address += column * tile.column_stride * muntin_dtype_size(panel->operand.dtype);
+	return tile;
+}
+
 /*
  * A side's windows on one axis start `shift` tokens on, so the last runs over the end and
  * goes on at the start. The numbers are the side's dimensions.
@@ -78,12 +85,14 @@ void panel_store(struct steps *steps, struct step *step, const struct move *move
 
 /*
  * Where rows overlap or are scattered in short runs, it is cheaper to fetch all the memory
- * that they lie in, their halo, and to spread them out on chip. These give the bytes that
- * any so many rows need, or zero if that is no gain; and the two steps of such a load.
+ * that they lie in, their halo, and to spread them out on chip. This gives the bytes that
+ * any so many rows need, or zero if that is no gain.
  */
 int64_t halo_bytes(const struct panel *panel, int64_t rows);
-void halo_load(struct steps *steps, struct step *fetch, struct step *spread,
-	       const struct move *move, int64_t halo_address);
+
+/* Loads the halo of the move's rows to `address`. Returns the panel as it then is from there. */
+struct panel halo_load(struct steps *steps, struct step *step, const struct move *move,
+		       int64_t address);
 
 /* Starts a kernel with a node's kind and program, over tiles. A matmul has three sizes. */
 void tile_kernel(struct kernel *kernel, const struct ir_node *node, const int64_t *sizes);

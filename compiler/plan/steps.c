@@ -4,6 +4,9 @@
 
 #include "steps.h"
 
+/* Steps that compute, between a store and a load that needs it. */
+#define HOST_SLACK 4
+
 void steps_init(struct steps *steps, struct plan *plan)
 {
 	*steps = (struct steps){ .plan = plan };
@@ -15,7 +18,6 @@ void steps_begin_stage(struct steps *steps, int64_t ring_start)
 {
 	steps->stage++;
 	steps->ring_start = ring_start;
-	steps->head.prev->fences[CHANNEL_ACTIVATIONS] = true;
 }
 
 struct spot host_spot(const struct steps *steps, const struct ir_buffer *buffer, int channel)
@@ -234,59 +236,71 @@ void steps_append(struct steps *steps, struct step *step)
 		insert_after(steps->head.prev, step);
 }
 
-static bool touches(const struct step *step, struct ir_span bytes)
+static bool meets(const struct step *step, const struct access *access)
 {
 	for (const struct task *task = step->first; task; task = task->next) {
-		for (int i = 0; i < task->nr_accesses; i++) {
-			if (task->accesses[i].space == MUNTIN_SPACE_SCRATCHPAD &&
-			    ir_spans_meet(task->accesses[i].bytes, bytes))
+		for (const struct access *other = task->accesses;
+		     other < task->accesses + task->nr_accesses; other++) {
+			if (accesses_conflict(other, access))
 				return true;
 		}
 	}
 	return false;
 }
 
-/* A transfer's first access is its destination. */
-static struct ir_span destination(const struct step *step)
+/*
+ * How many steps that compute should come between an earlier step and a load that depends on it,
+ * or -1 if it does not. A processor that waits for other cores should have work queued first.
+ */
+static int slack_after(const struct step *earlier, const struct step *load)
 {
-	struct ir_span bytes = step->first->accesses[0].bytes;
+	int slack = -1;
 
-	for (const struct task *task = step->first; task; task = task->next) {
-		bytes.first = min64(bytes.first, task->accesses[0].bytes.first);
-		bytes.last = max64(bytes.last, task->accesses[0].bytes.last);
+	for (const struct task *task = load->first; task; task = task->next) {
+		for (const struct access *access = task->accesses;
+		     access < task->accesses + task->nr_accesses; access++) {
+			if (meets(earlier, access))
+				slack = (int)max64(slack, access->space != MUNTIN_SPACE_SCRATCHPAD ?
+								  HOST_SLACK :
+								  is_multicast(task, access));
+		}
 	}
-	return bytes;
+	return slack;
+}
+
+/* The last step that the load may not pass, as it would be too far ahead. */
+static struct step *count_request(struct steps *steps, const struct step *load)
+{
+	struct step *limit = NULL;
+
+	/* A multicast is two operations, with its signal. */
+	for (int i = 0; i <= is_multicast(load->first, load->first->accesses); i++) {
+		struct step **oldest = &steps->requested[steps->nr_requests++ % MAX_PREFETCHES];
+
+		limit = *oldest;
+		*oldest = steps->head.prev;
+	}
+	return limit;
 }
 
 void steps_prefetch(struct steps *steps, struct step *step, int channel, int lead)
 {
-	struct step *after = steps->head.prev, *limit = NULL, *last_passed = NULL;
-	struct ir_span bytes;
+	struct step *after = steps->head.prev, *limit;
+	int slack = -1;
 
 	if (!step->first)
 		return;
-	if (channel == CHANNEL_WEIGHTS) {
-		struct step **oldest = &steps->requested[steps->nr_requests++ % MAX_PREFETCHES];
-
-		limit = *oldest;
-		*oldest = after;
-	}
-
-	bytes = destination(step);
-	for (; after != &steps->head && after != limit && !after->fences[channel];
+	limit = channel == CHANNEL_WEIGHTS ? count_request(steps, step) : NULL;
+	for (; after != &steps->head && after != limit && !after->loads[channel];
 	     after = after->prev) {
-		if (touches(after, bytes)) {
-			/* The core that multicasts waits for the others, so give it work first. */
-			if (last_passed &&
-			    step->first->accesses[0].cores != 1U << step->first->core)
-				after = last_passed;
+		slack = slack_after(after, step);
+		if (slack >= 0 || (after->computes && !lead--))
 			break;
-		}
-		if (after->computes && !lead--)
-			break;
-		if (after->computes)
-			last_passed = after;
 	}
-	step->fences[channel] = true;
+	while (slack > 0 && after != steps->head.prev) {
+		after = after->next;
+		slack -= after->computes;
+	}
+	step->loads[channel] = true;
 	insert_after(after, step);
 }

@@ -51,6 +51,18 @@ struct task {
 	uint32_t *counts[MUNTIN_NR_CHANNELS]; /* by core: what that makes its semaphore */
 };
 
+static inline bool is_multicast(const struct task *task, const struct access *access)
+{
+	return access->cores != 1U << task->core;
+}
+
+static inline bool accesses_conflict(const struct access *a, const struct access *b)
+{
+	return a->space == b->space && (a->write || b->write) &&
+	       ir_spans_meet(a->bytes, b->bytes) &&
+	       (a->space != MUNTIN_SPACE_SCRATCHPAD || (a->cores & b->cores));
+}
+
 struct wait {
 	struct wait *next;
 	const struct task *task;
@@ -61,11 +73,11 @@ struct step {
 	struct step *prev, *next;
 	struct task *first, *last;
 	bool computes;
-	bool fences[MUNTIN_NR_CHANNELS]; /* no later load on the channel may move before it */
+	bool loads[MUNTIN_NR_CHANNELS]; /* a channel's loads keep their order */
 };
 
-/* More weight loads than this in flight could fill a channel's queue and stop the processor. */
-#define MAX_PREFETCHES 7
+/* More operations than this ahead could fill the weights' queue and stop the processor. */
+#define MAX_PREFETCHES (MUNTIN_QUEUE_DEPTH - 2)
 
 /* The scratchpad is lent to weights in so many equal plots. */
 #define NR_PLOTS 512
@@ -103,8 +115,8 @@ void step_add(struct steps *steps, struct step *step, int core, const struct ker
 void steps_append(struct steps *steps, struct step *step);
 
 /*
- * Puts a step of transfers into the scratchpad as early as their room is free, but past at
- * most `lead` steps that compute. Only constants may go before the start of their stage.
+ * Puts a step of transfers into the scratchpad as early as their source is ready and their
+ * room is free, but past at most `lead` steps that compute.
  */
 #define ANY_LEAD INT32_MAX
 void steps_prefetch(struct steps *steps, struct step *step, int channel, int lead);

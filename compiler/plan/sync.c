@@ -35,22 +35,12 @@ struct history {
 	unsigned int heard[MUNTIN_MAX_CORES][NR_LANES]; /* the time of the last task waited for */
 };
 
-static bool is_multicast(const struct task *task, const struct access *access)
-{
-	return access->cores != 1U << task->core;
-}
-
 static bool conflicts(const struct record *earlier, const struct task *task,
 		      const struct access *access)
 {
-	const struct access *other = earlier->access;
-
-	if (other->space != access->space || !(other->write || access->write) ||
-	    !ir_spans_meet(other->bytes, access->bytes))
-		return false;
 	/* The parts of one stage may interleave in host memory, but never share a byte. */
-	return access->space == MUNTIN_SPACE_SCRATCHPAD ? other->cores & access->cores :
-							  earlier->task->stage != task->stage;
+	return accesses_conflict(earlier->access, access) &&
+	       (access->space == MUNTIN_SPACE_SCRATCHPAD || earlier->task->stage != task->stage);
 }
 
 /* Makes the task wait for the newest conflict in one core's list, by a signal on `channel`. */
