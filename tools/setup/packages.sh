@@ -26,6 +26,8 @@ declare -A needs=(
 	[install-check]='dkms git man-db'
 	[fresh-check]='debootstrap git'
 )
+# The model's NEON code is tested under qemu-user.
+[ "$(uname -m)" = aarch64 ] || needs[test]+=' gcc-aarch64-linux-gnu libc6-dev-arm64-cross'
 
 check=false
 if [ "$1" = --check ]; then
