@@ -142,6 +142,45 @@ static struct tensor *lower_clamp(struct op *op)
 	return tensor_cast(result, dtype);
 }
 
+/* As minimum and maximum, but a NaN gives way to a number. */
+static struct tensor *lower_fmin(struct op *op)
+{
+	struct pair p = promote_operands(op);
+	struct tensor *extreme = binary(op->variant, p.a, p.b);
+
+	return tensor_cast(where(ne(p.a, p.a), p.b, where(ne(p.b, p.b), p.a, extreme)), p.dtype);
+}
+
+/* Scaled by the larger side, so that no square overflows. */
+static struct tensor *lower_hypot(struct op *op)
+{
+	struct pair p = make_pair(op, true);
+	struct tensor *a = absolute(p.a), *b = absolute(p.b), *larger = maximum(a, b);
+	struct tensor *ratio = where(eq(larger, 0), 0, divide(minimum(a, b), larger));
+	struct tensor *length = mul(larger, unary(MUNTIN_OP_SQRT, add(mul(ratio, ratio), 1)));
+
+	return tensor_cast(where(either(eq(a, INFINITY), eq(b, INFINITY)), INFINITY, length),
+			   p.dtype);
+}
+
+/* The reciprocal tells the two zeros apart. */
+static struct tensor *has_sign_bit(struct tensor *x)
+{
+	return either(lt(x, 0), lt(divide(1.0, x), 0));
+}
+
+static struct tensor *lower_signbit(struct op *op)
+{
+	return has_sign_bit(op_operand(op, 0));
+}
+
+static struct tensor *lower_copysign(struct op *op)
+{
+	struct pair p = make_pair(op, true);
+
+	return tensor_cast(mul(absolute(p.a), sub(1, mul(has_sign_bit(p.b), 2))), p.dtype);
+}
+
 static struct tensor *lower_neg(struct op *op)
 {
 	struct tensor *x = op_operand(op, 0);
@@ -243,6 +282,11 @@ static const struct op_row rows[] = {
 	{ "maximum", "default", lower_binary, MUNTIN_OP_MAX },
 	{ "min", "other", lower_binary, MUNTIN_OP_MIN },
 	{ "max", "other", lower_binary, MUNTIN_OP_MAX },
+	{ "fmin", "default", lower_fmin, MUNTIN_OP_MIN },
+	{ "fmax", "default", lower_fmin, MUNTIN_OP_MAX },
+	{ "hypot", "default", lower_hypot },
+	{ "signbit", "default", lower_signbit },
+	{ "copysign", "Tensor Scalar", lower_copysign },
 	{ "clamp", "default Tensor", lower_clamp },
 	{ "clip", "default Tensor", lower_clamp },
 	{ "clamp_min", "default Tensor", lower_clamp },

@@ -25,7 +25,10 @@ enum {
 };
 struct tensor *compare(int comparison, struct tensor *a, struct tensor *b);
 
-/* views.c: the part of `t` that the operator's arguments name. */
+/* views.c: where a slice starts or ends, as Python clamps it. */
+int64_t slice_bound(int64_t bound, int64_t size);
+
+/* The part of `t` that the operator's arguments name. */
 struct tensor *slice_by_arguments(struct op *op, struct tensor *t, const struct shape *known);
 struct tensor *select_by_arguments(struct op *op, struct tensor *t);
 struct tensor *diagonal_by_arguments(struct op *op, struct tensor *t);

@@ -64,6 +64,18 @@ static struct tensor *lower_addmm(struct op *op)
 	return tensor_cast(y, op_dtype(op, "out_dtype", a->dtype));
 }
 
+static struct tensor *lower_bilinear(struct op *op)
+{
+	struct tensor *a = op_operand(op, 0), *b = op_operand(op, 1), *bias = op_tensor(op, "bias");
+	struct tensor *y =
+		multiply_matrices(tensor_insert_axes(a, a->rank - 1, 2), op_operand(op, 2));
+
+	y = multiply_matrices(tensor_cast(tensor_select(y, -2, 0), b->dtype),
+			      tensor_unsqueeze(b, -1));
+	y = tensor_select(y, -1, 0);
+	return tensor_cast(bias ? add(y, bias) : y, a->dtype);
+}
+
 static struct tensor *lower_outer(struct op *op)
 {
 	struct pair p = promote_operands(op);
@@ -214,8 +226,8 @@ static const struct op_row rows[] = {
 	{ "dot", "default", lower_matmul },	   { "vdot", "default", lower_matmul },
 	{ "_int_mm", "default", lower_int_mm },	   { "linear", "default", lower_linear },
 	{ "addmm", "default dtype", lower_addmm }, { "baddbmm", "default dtype", lower_addmm },
-	{ "addmv", "default", lower_addmm },	   { "outer", "default", lower_outer },
-	{ "einsum", "default", lower_einsum },
+	{ "addmv", "default", lower_addmm },	   { "bilinear", "default", lower_bilinear },
+	{ "outer", "default", lower_outer },	   { "einsum", "default", lower_einsum },
 };
 
 OP_FAMILY(matmul_ops, "Matrix products", rows, OP_AUTOCAST);

@@ -110,6 +110,20 @@ static struct tensor *lower_scan(struct op *op)
 	return kernel_scan(op->variant, x, tensor_axis(x, op_int(op, "dim", 0)));
 }
 
+/* The position is that of the last element that equalled the extreme so far, or was NaN. */
+static struct tensor *lower_running_extreme(struct op *op)
+{
+	struct tensor *x = op_operand(op, 0);
+	int axis = tensor_axis(x, op_int(op, "dim", 0));
+	struct tensor *extremes = kernel_scan(op->variant, x, axis), *at;
+
+	at = tensor_positions(op->graph, MUNTIN_S64, tensor_size(x, axis),
+			      (int)max64(x->rank - 1 - axis, 0));
+	at = where(either(eq(x, extremes), ne(x, x)), tensor_with_rank(at, x->rank), 0);
+	op_yield(op, extremes);
+	return kernel_scan(MUNTIN_COMBINE_MAX, at, axis);
+}
+
 static struct tensor *lower_diff(struct op *op)
 {
 	struct tensor *parts[] = { op_tensor(op, "prepend"), op_operand(op, 0),
@@ -152,6 +166,8 @@ static const struct op_row rows[] = {
 	{ "logsumexp", "default", lower_logsumexp },
 	{ "cumsum", "default", lower_scan, MUNTIN_COMBINE_SUM },
 	{ "cumprod", "default", lower_scan, MUNTIN_COMBINE_PRODUCT },
+	{ "cummax", "default", lower_running_extreme, MUNTIN_COMBINE_MAX },
+	{ "cummin", "default", lower_running_extreme, MUNTIN_COMBINE_MIN },
 	{ "diff", "default", lower_diff },
 };
 

@@ -9,12 +9,15 @@
 
 #include "ops/families.h"
 
+/* The first three are numbered as grid_sample has them. */
 enum filter {
 	LINEAR,
 	NEAREST,
 	CUBIC,
-	NEAREST_EXACT
-}; /* the first three as grid_sample has them */
+	NEAREST_EXACT,
+	WIDE_LINEAR,
+	WIDE_CUBIC
+};
 
 /* The neighbours of a coordinate on one axis. */
 struct taps {
@@ -23,15 +26,15 @@ struct taps {
 	struct tensor *weight[4];
 };
 
-/* Keys' cubic kernel with A = -0.75, at distances below 1 and from 1 to 2. */
-static struct tensor *cubic_near(struct tensor *d)
+/* Keys' cubic kernel with parameter `a`, at distances below 1 and from 1 to 2. */
+static struct tensor *cubic_near(struct tensor *d, double a)
 {
-	return add(mul(mul(sub(mul(d, 1.25), 2.25), d), d), 1);
+	return add(mul(mul(sub(mul(d, a + 2), a + 3), d), d), 1);
 }
 
-static struct tensor *cubic_far(struct tensor *d)
+static struct tensor *cubic_far(struct tensor *d, double a)
 {
-	return add(mul(sub(mul(add(mul(d, -0.75), 3.75), d), 6), d), 3);
+	return mul(sub(mul(add(mul(sub(d, 5), d), 8), d), 4), a);
 }
 
 static struct taps find_taps(enum filter filter, struct tensor *coordinate)
@@ -43,8 +46,8 @@ static struct taps find_taps(enum filter filter, struct tensor *coordinate)
 		return (struct taps){ 2, { below, add(below, 1) }, { sub(1, t), t } };
 	return (struct taps){ 4,
 			      { sub(below, 1), below, add(below, 1), add(below, 2) },
-			      { cubic_far(add(t, 1)), cubic_near(t), cubic_near(sub(1, t)),
-				cubic_far(sub(2, t)) } };
+			      { cubic_far(add(t, 1), -0.75), cubic_near(t, -0.75),
+				cubic_near(sub(1, t), -0.75), cubic_far(sub(2, t), -0.75) } };
 }
 
 static struct tensor *to_index(struct tensor *at, int64_t length)
@@ -86,11 +89,31 @@ static struct tensor *resample_smooth(struct tensor *x, int axis, enum filter fi
 	return sum;
 }
 
+/* Antialiasing widens the filter by the scale, so the weights are a matrix. */
+static struct tensor *resample_wide(struct tensor *x, int axis, enum filter filter,
+				    struct tensor *centre, double scale)
+{
+	struct tensor *source = tensor_positions(x->graph, MUNTIN_S32, x->size[axis], 0);
+	struct tensor *d = sub(add(source, 0.5), tensor_unsqueeze(centre, 1)), *weights;
+
+	d = divide(absolute(d), fmax(scale, 1));
+	if (filter == WIDE_LINEAR)
+		weights = maximum(sub(1, d), 0);
+	else
+		weights = where(lt(d, 1), cubic_near(d, -0.5),
+				where(lt(d, 2), cubic_far(d, -0.5), 0));
+	weights = tensor_stored(weights);
+	weights = divide(weights, kernel_sum(weights, AXIS(1)));
+	x = tensor_move_axis(tensor_cast(x, weights->dtype), axis, -1);
+	return tensor_move_axis(multiply_matrices(x, tensor_transpose(weights, 0, 1)), -1, axis);
+}
+
 /* `factor` is what the user asked to scale by, or 0. */
 static struct tensor *resample_axis(struct op *op, struct tensor *x, int axis, int64_t size,
 				    double factor)
 {
 	int64_t length = x->size[axis];
+	bool corners = op_bool(op, "align_corners", false);
 	double scale = factor > 0 ? 1 / factor : (double)length / (double)size;
 	struct tensor *at = tensor_positions(op->graph, MUNTIN_S32, size, 0);
 
@@ -100,10 +123,13 @@ static struct tensor *resample_axis(struct op *op, struct tensor *x, int axis, i
 	if (op->variant == LINEAR && size == length)
 		return x;
 	at = tensor_cast(at, x->dtype == MUNTIN_F64 ? MUNTIN_F64 : MUNTIN_F32);
-	if (op_bool(op, "align_corners", false))
-		at = mul(at, size > 1 ? (double)(length - 1) / (double)(size - 1) : 0);
-	else
-		at = sub(mul(add(at, 0.5), scale), 0.5);
+	if (corners)
+		scale = size > 1 ? (double)(length - 1) / (double)(size - 1) : 0;
+	if (op->variant >= WIDE_LINEAR)
+		return size == length ?
+			       x :
+			       resample_wide(x, axis, op->variant, mul(add(at, 0.5), scale), scale);
+	at = corners ? mul(at, scale) : sub(mul(add(at, 0.5), scale), 0.5);
 	return resample_smooth(x, axis, op->variant, at);
 }
 
@@ -223,6 +249,8 @@ static const struct op_row rows[] = {
 	{ "upsample_bilinear2d", "default vec", lower_upsample, LINEAR },
 	{ "upsample_trilinear3d", "default vec", lower_upsample, LINEAR },
 	{ "upsample_bicubic2d", "default vec", lower_upsample, CUBIC },
+	{ "_upsample_bilinear2d_aa", "default vec", lower_upsample, WIDE_LINEAR },
+	{ "_upsample_bicubic2d_aa", "default vec", lower_upsample, WIDE_CUBIC },
 	{ "grid_sampler", "default", lower_grid_sampler },
 	{ "grid_sampler_2d", "default", lower_grid_sampler },
 	{ "grid_sampler_3d", "default", lower_grid_sampler },

@@ -104,6 +104,23 @@ static struct tensor *lower_masked_scatter(struct op *op)
 	return tensor_cast(where(op_operand(op, 1), tensor_reshape(taken, &shape), x), x->dtype);
 }
 
+/* What is out of range, or NaN, is counted in a spare last bin. */
+static struct tensor *lower_histc(struct op *op)
+{
+	struct tensor *x = tensor_flatten(op_float_operand(op)), *counts, *bin;
+	int64_t bins = op_int(op, "bins", 100);
+	double low = op_real(op, "min", 0), high = op_real(op, "max", 0);
+
+	if (low == high)
+		op_refuse(op, "its range depends on data; give min and max");
+	counts = tensor_stored(tensor_full(op->graph, MUNTIN_S32, SHAPE(bins + 1), 0));
+	bin = tensor_cast(divide(mul(sub(x, low), bins), high - low), MUNTIN_S32);
+	bin = where(both(le(low, x), le(x, high)), minimum(bin, bins - 1), bins);
+	kernel_scatter(selection_of_slices(counts, 0, bin), MUNTIN_COMBINE_SUM,
+		       tensor_integer(op->graph, 1));
+	return tensor_cast(tensor_narrow(counts, 0, 0, bins), op_operand(op, 0)->dtype);
+}
+
 static const struct op_row rows[] = {
 	{ "scatter", "src value reduce value_reduce", lower_scatter, MUNTIN_COMBINE_ASSIGN },
 	{ "scatter_add", "default", lower_scatter, MUNTIN_COMBINE_SUM },
@@ -113,6 +130,7 @@ static const struct op_row rows[] = {
 	{ "index_reduce", "default", lower_index_add },
 	{ "index_fill", "int_Scalar int_Tensor", lower_index_fill },
 	{ "masked_scatter", "default", lower_masked_scatter },
+	{ "histc", "default", lower_histc },
 };
 
 OP_FAMILY(scatter_ops, "Scatters", rows, 0);

@@ -47,6 +47,33 @@ static struct tensor *lower_split_with_sizes(struct op *op)
 	return NULL;
 }
 
+/* The first pieces are one longer, if the sections do not come out even. */
+static struct tensor *lower_split_sections(struct op *op)
+{
+	int64_t size = split_size(op), count = op_int(op, "sections", 0);
+
+	for (int64_t i = 0; i < count; i++)
+		op_yield(op, tensor_narrow(op_operand(op, 0), op_int(op, "dim", 0),
+					   i * (size / count) + min64(i, size % count),
+					   size / count + (i < size % count)));
+	return NULL;
+}
+
+static struct tensor *lower_split_at(struct op *op)
+{
+	struct ints cuts = op_ints(op, "indices");
+	int64_t size = split_size(op), start = 0;
+
+	for (int i = 0; i <= cuts.count; i++) {
+		int64_t end = i < cuts.count ? slice_bound(cuts.at[i], size) : size;
+
+		op_yield(op, tensor_narrow(op_operand(op, 0), op_int(op, "dim", 0), start,
+					   max64(end - start, 0)));
+		start = end;
+	}
+	return NULL;
+}
+
 static struct tensor *lower_unbind(struct op *op)
 {
 	for (int64_t i = 0; i < split_size(op); i++)
@@ -92,6 +119,8 @@ static const struct op_row rows[] = {
 	{ "split_with_sizes", "default", lower_split_with_sizes, 0, OP_ROWS },
 	{ "chunk", "default", lower_chunk },
 	{ "unsafe_chunk", "default", lower_chunk },
+	{ "tensor_split", "sections", lower_split_sections },
+	{ "tensor_split", "indices", lower_split_at },
 	{ "unbind", "int", lower_unbind, 0, OP_ROWS },
 	{ "broadcast_tensors", "default", lower_broadcast_tensors },
 	{ "meshgrid", "default indexing", lower_meshgrid },

@@ -169,7 +169,7 @@ static struct tensor *lower_expand_as(struct op *op)
 	return tensor_expand(op_operand(op, 0), &op_operand(op, 1)->shape);
 }
 
-static int64_t slice_bound(int64_t bound, int64_t size)
+int64_t slice_bound(int64_t bound, int64_t size)
 {
 	return bound < 0 ? max64(bound + size, 0) : min64(bound, size);
 }

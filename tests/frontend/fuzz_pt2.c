@@ -88,7 +88,8 @@ static json_t *pick_value(json_t *root, json_type type, unsigned int *seed)
 {
 	struct pick pick = { .type = type, .seed = seed };
 
-	visit(root, &pick);
+	if (root)
+		visit(root, &pick);
 	return pick.value;
 }
 

@@ -237,6 +237,39 @@ def embedding_bags():
 
 
 @case
+def antialiased_resizing():
+    def fn(x):
+        return (
+            F.interpolate(x, (4, 15), mode="bilinear", antialias=True),
+            F.interpolate(x, scale_factor=0.45, mode="bicubic", antialias=True),
+            F.interpolate(x, (5, 3), mode="bicubic", antialias=True, align_corners=True),
+        )
+
+    return fn, (torch.randn(2, 2, 11, 9),)
+
+
+@case
+def orders_and_signs_with_nan_and_zeros():
+    def fn(x, y):
+        ranked = *x.median(1), x[0].median(), *x.kthvalue(2, 1, True), *x.cummax(1), *x.cummin(0)
+        signs = torch.copysign(x, y), y.signbit(), torch.fmin(x, y), torch.hypot(x, y).log()
+        return *ranked, *signs, torch.histc(x, 4, -1, 3)
+
+    x = torch.tensor([[3, -1, 0.5, 2], [1, torch.nan, -2, 1e30], [0, 7, -4, 6]])
+    return fn, (x, torch.tensor([-0.0, 0.0, -2.0, 1e30]))
+
+
+@case
+def uneven_splits_repeats_and_bilinear():
+    def fn(x, counts, weight):
+        pieces = *x.tensor_split(3, 1), *x.tensor_split((3, -1, 2, 9), 1)
+        repeated = x.repeat_interleave(counts, 0, output_size=5)
+        return [piece + 1 for piece in pieces], repeated, F.bilinear(x, x[:, :2], weight)
+
+    return fn, (torch.randn(3, 7), torch.tensor([2, 0, 3]), torch.randn(4, 7, 2))
+
+
+@case
 def casts_wrap_and_round_as_in_eager():
     def fn(x, n):
         narrow = n.to(torch.int8), (n.to(torch.uint8) * 3) // 2, n.to(torch.int16) < 300
