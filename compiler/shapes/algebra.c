@@ -188,14 +188,14 @@ struct expr *algebra_make(struct expr_pool *pool, enum expr_op op, struct expr *
 
 static struct expr *simplify(struct expr_pool *pool, struct expr *expr)
 {
-	struct expr *args[3] = { 0 };
-	int nr_args = expr_ops[expr->op].nr_args;
-
-	if (!nr_args)
+	if (!expr->args[0])
 		return fold(pool, expr->symbol && expr->symbol->alias ? expr->symbol->alias : expr);
 	if (expr->visit_stamp == pool->visit_stamp)
 		return expr->simplified;
-	for (int i = 0; i < nr_args; i++)
+
+	struct expr *args[3] = { simplify(pool, expr->args[0]) };
+
+	for (size_t i = 1; i < ARRAY_SIZE(args) && expr->args[i]; i++)
 		args[i] = simplify(pool, expr->args[i]);
 	if (expr->op == EXPR_IF && args[0]->op == EXPR_INTEGER)
 		expr->simplified = args[0]->integer ? args[1] : args[2];

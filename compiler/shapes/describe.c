@@ -99,7 +99,7 @@ static void describe_input(struct shapes *shapes, struct text *text, const struc
 
 static void describe_symbol(struct shapes *shapes, struct text *text, const struct symbol *symbol)
 {
-	int dim;
+	int dim = 0;
 	const struct input *input = shapes_source(shapes, symbol, &dim);
 
 	text_add(text, "  %s: %s", symbol->name, shapes_size_name(shapes, input, dim));

@@ -74,7 +74,7 @@ static struct expr **bucket_of(const struct expr_pool *pool, const struct expr *
 {
 	uint64_t key[5] = { expr->op, (uint64_t)expr->integer };
 
-	for (int i = 0; i < expr_ops[expr->op].nr_args; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(expr->args) && expr->args[i]; i++)
 		key[2 + i] = expr->args[i]->id;
 	return &pool->buckets[XXH3_64bits(key, sizeof(key)) % pool->nr_buckets];
 }
@@ -115,7 +115,7 @@ static struct expr *create(struct expr_pool *pool, const struct expr *key)
 	expr->id = pool->nr_exprs++;
 	expr->has_reals = key->op == EXPR_REAL || key->op == EXPR_TRUE_DIV || key->op == EXPR_POW ||
 			  key->op >= EXPR_FLOAT;
-	for (int i = 0; i < expr_ops[key->op].nr_args; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(key->args) && key->args[i]; i++) {
 		if (expr->depth <= key->args[i]->depth)
 			expr->depth = key->args[i]->depth + 1;
 		if (key->op < EXPR_FLOOR)

@@ -154,8 +154,10 @@ struct expr_list {
 	int count, capacity;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is the name being declared */
 #define expr_for_each_symbol(each, pool) \
 	for (struct symbol *each = (pool)->symbols; each; each = each->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* expr.c. These build exactly what they are asked for; algebra.h simplifies. */
 struct expr_pool *expr_pool_create(struct ir_graph *graph);

@@ -22,7 +22,7 @@ struct shapes;
 struct shapes *shapes_read(struct ir_graph *graph, const json_t *program);
 
 /* Asks for an input's sizes, as --shape does. An integer input takes its value as one size. */
-void shapes_request(struct shapes *shapes, const char *input, int rank, const int64_t *size);
+void shapes_request(struct shapes *shapes, const char *name, int rank, const int64_t *size);
 
 /*
  * Gives every symbol of the inputs a value: from the requests, or else from the example

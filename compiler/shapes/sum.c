@@ -3,6 +3,7 @@
  * Sums and products in normal form. sum_build() turns a form into an expression and notes
  * the form in it. Any expression that was not built so counts as one opaque factor.
  */
+#include <assert.h>
 #include <stdlib.h>
 
 #include "sum.h"
@@ -204,6 +205,7 @@ struct product product_of(struct expr_pool *pool, struct expr *expr)
 	struct product shared = shared_factors(sum);
 
 	shared.coefficient = sum_divisor(sum, sum->constant);
+	assert(shared.coefficient > 0); /* no term's coefficient is 0 */
 
 	struct expr *rest = expr_integer(pool, sum->constant / shared.coefficient);
 

@@ -3,6 +3,7 @@
 
 import itertools
 import re
+import zipfile
 
 import muntin
 import pytest
@@ -83,6 +84,31 @@ def test_accepts_the_sizes_that_pytorch_accepts(tmp_path, strict):
             file.check(f"x={rows}x{columns}", x)
             accepted += 1
     assert 0 < accepted < 25
+
+
+def rewrite_graph(path, change):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            is_graph = name.endswith("models/model.json")
+            archive.writestr(name, change(data.decode()) if is_graph else data)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("Mul(Integer(2), ", "Add(Integer(4), ", r"\[18\].*\[13\]|\[13\].*\[18\]"),
+        ('"guards_code": [', '"guards_code": ["open(\'made\', \'w\')"', "cannot read the guard"),
+    ],
+)
+def test_refuses_a_wrong_formula_or_an_unreadable_guard(tmp_path, old, new, cause):
+    model = module_of(lambda self, x: x.repeat(2))
+    file = File(tmp_path, model, (torch.randn(4),), ({0: Dim("n")},))
+    file.check("x=9", torch.randn(9))
+    rewrite_graph(tmp_path / "m.pt2", lambda text: text.replace(old, new))
+    assert re.search(cause, file.compile("x=9", status=1))
+    assert not (tmp_path / "made").exists()
 
 
 def test_guards_find_their_inputs(tmp_path):
