@@ -35,7 +35,13 @@ typedef uint16_t vhalf __attribute__((vector_size(2 * WIDTH)));
 typedef int8_t vbyte __attribute__((vector_size(WIDTH)));
 
 #define SIGN_BIT INT32_MIN
+
+/* The portable target spends its time calling fmaf(), so unrolling would only slow the build. */
+#if defined(M1_AVX2) || defined(M1_NEON)
 #define UNROLL _Pragma("GCC unroll 16")
+#else
+#define UNROLL
+#endif
 
 void TARGET(m1_multiply)(uint8_t *scratchpad, const struct m1_matrix_op *op);
 void TARGET(m1_map_floats)(uint8_t *scratchpad, const struct m1_vector_op *op);
@@ -214,6 +220,14 @@ static ALWAYS_INLINE vfloat load(const void *from)
 
 	memcpy(&value, from, sizeof(value));
 	return value;
+}
+
+static ALWAYS_INLINE vfloat load_repeated(const void *from)
+{
+	float value;
+
+	memcpy(&value, from, sizeof(value));
+	return splat(value);
 }
 
 static ALWAYS_INLINE void store(void *to, vfloat value)

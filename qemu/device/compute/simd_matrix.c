@@ -13,7 +13,7 @@
 #define TILE_ROWS 6
 
 struct panel {
-	vfloat rows[MUNTIN_MATRIX_MAX][PANEL_VECTORS];
+	vfloat vectors[MUNTIN_MATRIX_MAX * PANEL_VECTORS]; /* row by row */
 };
 
 struct tile {
@@ -26,53 +26,50 @@ struct tile {
 	bool accumulate, integer;
 };
 
-static ALWAYS_INLINE void store_sums(const struct tile *tile, uint8_t *to, vfloat sums, int room)
+/* The end of a tile that is not whole vectors of floats. */
+static __attribute__((noinline)) void store_odd_tile(const struct tile *tile, int rows,
+						     vfloat sums[][PANEL_VECTORS])
 {
-	if (tile->integer) {
-		vuint whole = (vuint) __builtin_convertvector(sums, vint);
+	for (int row = 0; row < rows; row++) {
+		for (int i = 0; i * WIDTH < tile->columns; i++) {
+			uint8_t *c = tile->c + row * tile->c_pitch + i * sizeof(vfloat);
+			vfloat value = canonical(sums[row][i]);
 
-		sums = (vfloat)(tile->accumulate ? whole + (vuint)load(to) : whole);
-	} else {
-		sums = canonical(sums);
+			if (tile->integer) {
+				vuint whole = (vuint) __builtin_convertvector(value, vint);
+
+				value = (vfloat)(tile->accumulate ? whole + (vuint)load(c) : whole);
+			}
+			store_within(c, value, tile->columns - i * WIDTH);
+		}
 	}
-	store_within(to, sums, room);
 }
 
-static ALWAYS_INLINE void multiply_tile(const struct tile *shared, int rows, int vectors)
+/* Both loops must unroll, for the sums to stay in registers. */
+#define FOR_EACH_SUM(row, i) \
+	UNROLL for (int row = 0; row < rows; row++) UNROLL for (int i = 0; i < vectors; i++)
+
+static ALWAYS_INLINE void multiply_tile(const struct tile *tile, int rows, int vectors)
 {
-	const struct tile tile = *shared; /* a copy, which stores to C cannot alias */
-	bool resume = tile.accumulate && !tile.integer;
-	vfloat sums[TILE_ROWS][PANEL_VECTORS];
+	const ptrdiff_t a_step = tile->a_step, a_pitch = tile->a_pitch, c_pitch = tile->c_pitch;
+	const bool resume = tile->accumulate && !tile->integer;
+	const vfloat *b = tile->panel->vectors, *end = b + (ptrdiff_t)tile->depth * PANEL_VECTORS;
+	const uint8_t *a = tile->a;
+	uint8_t *c = tile->c;
+	vfloat sums[TILE_ROWS][PANEL_VECTORS], spilled[TILE_ROWS][PANEL_VECTORS];
 
-	UNROLL
-	for (int row = 0; row < rows; row++) {
-		UNROLL
-		for (int i = 0; i < vectors; i++) {
-			const uint8_t *c = tile.c + row * tile.c_pitch + i * sizeof(vfloat);
-
-			sums[row][i] = resume ? load(c) : splat(0);
-		}
-	}
-	_Pragma("GCC unroll 2") for (int k = 0; k < tile.depth; k++)
-	{
-		UNROLL
-		for (int row = 0; row < rows; row++) {
-			float a;
-
-			memcpy(&a, tile.a + k * tile.a_step + row * tile.a_pitch, sizeof(a));
-			UNROLL
-			for (int i = 0; i < vectors; i++)
-				sums[row][i] =
-					fused(splat(a), tile.panel->rows[k][i], sums[row][i]);
-		}
-	}
-	UNROLL
-	for (int row = 0; row < rows; row++) {
-		UNROLL
-		for (int i = 0; i < vectors; i++)
-			if (i * WIDTH < tile.columns)
-				store_sums(&tile, tile.c + row * tile.c_pitch + i * sizeof(vfloat),
-					   sums[row][i], tile.columns - i * WIDTH);
+	FOR_EACH_SUM(row, i)
+		sums[row][i] = resume ? load(c + row * c_pitch + i * sizeof(vfloat)) : splat(0);
+	for (; b < end; a += a_step, b += PANEL_VECTORS)
+		FOR_EACH_SUM(row, i)
+			sums[row][i] = fused(load_repeated(a + row * a_pitch), b[i], sums[row][i]);
+	if (tile->integer || tile->columns < vectors * WIDTH) {
+		FOR_EACH_SUM(row, i)
+			spilled[row][i] = sums[row][i];
+		store_odd_tile(tile, rows, spilled);
+	} else {
+		FOR_EACH_SUM(row, i)
+			store(c + row * c_pitch + i * sizeof(vfloat), canonical(sums[row][i]));
 	}
 }
 
@@ -112,7 +109,8 @@ static ALWAYS_INLINE void pack_vectors(struct panel *panel, int vector, const ui
 
 	if (!is_transposed(b)) {
 		for (ptrdiff_t k = 0; k < depth; k++)
-			panel->rows[k][vector] = load_as_float(from + k * pitch, type);
+			panel->vectors[k * PANEL_VECTORS + vector] =
+				load_as_float(from + k * pitch, type);
 		return;
 	}
 	UNROLL
@@ -125,7 +123,7 @@ static ALWAYS_INLINE void pack_vectors(struct panel *panel, int vector, const ui
 		transpose(square);
 		UNROLL
 		for (int i = 0; i < WIDTH; i++)
-			panel->rows[k + i][vector] = square[i];
+			panel->vectors[(k + i) * PANEL_VECTORS + vector] = square[i];
 	}
 }
 

@@ -76,14 +76,13 @@ static ALWAYS_INLINE void narrow_row(uint8_t *to, const uint8_t *from, size_t co
 	}
 }
 
-static inline vfloat load_repeated(const uint8_t *from, const struct m1_view *view)
+static inline vfloat read_repeated(const uint8_t *from, const struct m1_view *view)
 {
 	float value;
 
 	if (view->type == MUNTIN_F32)
-		memcpy(&value, from, sizeof(value));
-	else
-		m1_load_floats(&value, from, view, 1);
+		return load_repeated(from);
+	m1_load_floats(&value, from, view, 1);
 	return splat(value);
 }
 
@@ -105,7 +104,7 @@ static inline struct rows read_rows(uint8_t *scratchpad, const struct m1_view *v
 		uint8_t *to = rows.first + row * rows.pitch;
 
 		if (!view->stride[0])
-			store(to, load_repeated(source, view));
+			store(to, read_repeated(source, view));
 		else if (is_dense(view, MUNTIN_BF16))
 			widen_row(to, source, block->columns, MUNTIN_BF16);
 		else if (is_dense(view, MUNTIN_F16))
