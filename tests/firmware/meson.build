@@ -17,9 +17,9 @@ firmware_rig_dep = declare_dependency(
   dependencies: [accel_dep, reference_dep],
 )
 
-foreach name : ['kernels']
+foreach name : ['kernels', 'lists', 'queues']
   test(
-    name,
+    'firmware_' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [firmware_rig_dep, cmocka_dep]),
     suite: 'firmware',
     timeout: 300,
@@ -31,4 +31,12 @@ benchmark(
   executable('bench_kernels', 'bench_kernels.c', dependencies: firmware_rig_dep),
   suite: 'firmware',
   timeout: 300,
+)
+
+test(
+  'commands',
+  executable('fuzz_commands', 'fuzz_commands.c', dependencies: [fuzz_dep, firmware_rig_dep]),
+  args: ['-max_len=48', '-len_control=0'],
+  suite: 'fuzz',
+  timeout: 120,
 )

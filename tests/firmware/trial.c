@@ -15,6 +15,7 @@ void trial_begin(struct trial *trial, uint8_t *memory, unsigned int kind, uint64
 	*trial = (struct trial){
 		.command.nest.head.kind = kind,
 		.memory = memory,
+		.max_points = INT64_MAX,
 		.random = seed * MUNTIN_NR_CMD_KINDS + kind,
 		.scratchpad_end = MUNTIN_CMD_RESERVED_BYTES,
 		.host_end = TRIAL_IMAGE_SIZE,
@@ -62,6 +63,8 @@ void trial_sizes(struct trial *trial, int64_t most_points)
 					  32, 33, 49, 64, 100, 257, 300, 1000, 5003, 20011 };
 	int order[MUNTIN_MAX_DIMS], count = trial->command.nest.nr_dims;
 
+	if (most_points > trial->max_points)
+		most_points = trial->max_points;
 	for (int d = 0; d < count; d++) {
 		order[d] = d;
 		if (trial->command.dims[d].size)

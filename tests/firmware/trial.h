@@ -24,6 +24,7 @@ struct trial {
 	struct command command;
 	uint8_t *memory;
 	uint64_t random;
+	int64_t max_points; /* of the nest, if that is fewer than its kind would have */
 	struct placement placements[MUNTIN_MAX_OPERANDS];
 	size_t scratchpad_end, host_end;
 	unsigned int on_chip; /* the chance of that for each operand, in percent */

@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Damages legal command buffers, and runs them on the real firmware.
+ *
+ * An input is a kind, a trial's seed, and edits. Whatever the edits, the job must end
+ * with a status, and the processor must never leave the firmware's own code and data.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "trial.h"
+
+#define BUDGET 300000 /* cycles */
+#define MAX_POINTS 3000
+
+struct recipe {
+	uint8_t kind;
+	uint8_t seed[2];
+};
+
+struct edit {
+	uint8_t place[2]; /* modulo the command buffer's size */
+	uint8_t value;
+};
+
+/* The firmware is emulated, so its coverage is what shows: where, why and when jobs end. */
+static uint8_t outcomes[1 << 16] __attribute__((section("__libfuzzer_extra_counters")));
+
+static void note_outcome(unsigned int kind, const struct muntin_job_result *result)
+{
+	uint64_t duration = 64 - __builtin_clzll(result->cycles | 1);
+	uint64_t where = result->status == MUNTIN_STATUS_BUDGET ? 0 : result->pc;
+
+	outcomes[(where * 31 + (duration * 64 + result->status) * MUNTIN_NR_CMD_KINDS + kind) %
+		 sizeof(outcomes)] = 1;
+}
+
+static bool firmware_is_sound(const struct muntin_job_result *result)
+{
+	/* An engine reports the scratchpad's size as the limit, and a processor reports none. */
+	if (result->status == MUNTIN_STATUS_BAD_ADDRESS)
+		return result->limit;
+	return result->status != MUNTIN_STATUS_ILLEGAL_INSTRUCTION &&
+	       result->status < MUNTIN_STATUS_CANCELED;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static struct rig *rig;
+	const struct recipe *recipe = (const struct recipe *)data;
+	struct muntin_job_result result;
+	struct trial trial;
+	unsigned int kind;
+	size_t length;
+
+	if (size < sizeof(*recipe))
+		return 0;
+	if (!rig)
+		rig = rig_open(1, TRIAL_MEMORY_SIZE);
+	kind = MUNTIN_CMD_TRANSFER + recipe->kind % (MUNTIN_NR_CMD_KINDS - MUNTIN_CMD_TRANSFER);
+	trial_begin(&trial, rig->memory, kind, recipe->seed[0] | recipe->seed[1] << 8);
+	trial.max_points = MAX_POINTS;
+	trial_draw(&trial);
+	trial_write(&trial, rig);
+	rig_signal(rig, 1, 0, 0);
+	rig_wait(rig, 0, 1);
+
+	length = rig->header->lists[0].offset + rig->header->lists[0].size;
+	for (size_t at = sizeof(*recipe); at + sizeof(struct edit) <= size;
+	     at += sizeof(struct edit)) {
+		const struct edit *edit = (const struct edit *)(data + at);
+
+		((uint8_t *)rig->header)[(edit->place[0] | edit->place[1] << 8) % length] =
+			edit->value;
+	}
+	rig->job.budget = BUDGET;
+	result = rig_run(rig);
+	note_outcome(kind, &result);
+	if (!firmware_is_sound(&result)) {
+		fprintf(stderr, "status %u at pc %#llx, value %#llx\n", result.status, result.pc,
+			result.value);
+		abort();
+	}
+	return 0;
+}
