@@ -44,7 +44,9 @@ static uint64_t read_register(struct muntin_device *device, uint64_t offset)
 	case MUNTIN_REG_FW_STATUS:
 		return device->fw_status;
 	case MUNTIN_REG_CYCLES:
-		return device->cycles += device->spinning || device->debugging ? IDLE_TICK : 0;
+		if (device->spinning || device->debugging)
+			device->cycles += IDLE_TICK;
+		return device->cycles;
 	case MUNTIN_REG_JOB_COOKIE:
 		return device->cookie;
 	case MUNTIN_REG_LAST_COOKIE:

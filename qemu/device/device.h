@@ -59,7 +59,8 @@ struct muntin_device {
 	struct m1_image image;
 };
 
-void *m1_device_run(void *device);
+/* The device's thread. */
+void *m1_device_run(void *argument);
 
 /* Between these the device's thread stands still, with no effect left in the backlog. */
 void m1_device_pause(struct muntin_device *device);

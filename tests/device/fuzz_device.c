@@ -140,8 +140,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 				.nr_threads = i + 1 });
 		results[i] = run(rigs[i], (struct input){ bytes, size });
 	}
-	if (memcmp(&results[0], &results[1], sizeof(results[0])) ||
-	    memcmp(rigs[0]->data, rigs[1]->data, DATA_SIZE))
+	if (memcmp(&results[0], &results[1], sizeof(results[0])) != 0 ||
+	    memcmp(rigs[0]->data, rigs[1]->data, DATA_SIZE) != 0)
 		abort();
 	return 0;
 }

@@ -78,7 +78,7 @@ static uint64_t emit_descriptor(struct rig_core *core, void *held, const void *w
 
 	for (size_t i = 0; i < last; i += sizeof(value)) {
 		memcpy(&value, (const uint8_t *)wanted + i, sizeof(value));
-		if (memcmp((uint8_t *)held + i, &value, sizeof(value)))
+		if (memcmp((uint8_t *)held + i, &value, sizeof(value)) != 0)
 			store_register(core, base + i, value, 0);
 	}
 	memcpy(held, wanted, size);

@@ -240,8 +240,7 @@ static void remember(void)
 
 static void check_and_undo(int round, const struct m1_target *tested)
 {
-	for (size_t i = 0;
-	     i < sample.used && memcmp(sample.scratchpad + i, wanted + i, sample.used - i); i++)
+	for (size_t i = 0; i < sample.used; i++)
 		if (sample.scratchpad[i] != wanted[i])
 			fail_msg("sample %d on %s: byte %zu is %#x, not %#x", round, tested->name,
 				 i, sample.scratchpad[i], wanted[i]);

@@ -448,7 +448,7 @@ static void random_programs_match_qemu(void **state)
 		for (size_t i = 0; i < program->nr_entries; i++) {
 			const struct entry *a = &ours.log[i], *b = &theirs.log[i];
 
-			if (memcmp(a, b, sizeof(*a)))
+			if (memcmp(a, b, sizeof(*a)) != 0)
 				fail_msg(
 					"program %lu, instruction %zu (%#x): x %lx f %lx flags %lx illegal %lu, but QEMU has %lx %lx %lx %lu",
 					seed, i, program->words[i], a->integer, a->real, a->flags,

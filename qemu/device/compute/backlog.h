@@ -92,18 +92,18 @@ struct m1_backlog {
 int m1_backlog_init(struct m1_backlog *backlog, unsigned int nr_streams, unsigned int nr_workers);
 void m1_backlog_fini(struct m1_backlog *backlog);
 
-/* Returns a stream's next task, for the caller to fill in and submit. */
-struct m1_task *m1_backlog_prepare(struct m1_backlog *backlog, unsigned int stream,
+/* Returns the next task of the stream with this index, for the caller to fill in and submit. */
+struct m1_task *m1_backlog_prepare(struct m1_backlog *backlog, unsigned int index,
 				   enum m1_task_kind kind);
-void m1_backlog_submit(struct m1_backlog *backlog, unsigned int stream, uint64_t work);
+void m1_backlog_submit(struct m1_backlog *backlog, unsigned int index, uint64_t new_work);
 
 /* These order the prepared task after all of another stream, or after its rivals for the host. */
-void m1_backlog_follow(struct m1_backlog *backlog, unsigned int stream, unsigned int other);
-void m1_backlog_use_host(struct m1_backlog *backlog, unsigned int stream, bool write);
+void m1_backlog_follow(struct m1_backlog *backlog, unsigned int index, unsigned int other);
+void m1_backlog_use_host(struct m1_backlog *backlog, unsigned int index, bool write);
 
 /* Whether the event loop may access part of a scratchpad, and a wait until it may. */
-bool m1_backlog_is_clear(struct m1_backlog *backlog, unsigned int stream, struct m1_range range);
-void m1_backlog_clear(struct m1_backlog *backlog, unsigned int stream, struct m1_range range);
+bool m1_backlog_is_clear(struct m1_backlog *backlog, unsigned int index, struct m1_range range);
+void m1_backlog_clear(struct m1_backlog *backlog, unsigned int index, struct m1_range range);
 
 void m1_backlog_drain(struct m1_backlog *backlog);
 

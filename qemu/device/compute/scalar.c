@@ -60,14 +60,12 @@ static void apply(enum muntin_op op, enum muntin_dtype compute, union m1_value *
 
 static void map(uint8_t *scratchpad, const struct m1_vector_op *op)
 {
-	union m1_value values[M1_NR_OPERANDS][M1_CHUNK];
-	union m1_value *b = values[op->nr_operands > M1_B ? M1_B : M1_A];
-	union m1_value *c = values[op->nr_operands > M1_C ? M1_C : M1_A];
+	union m1_value values[M1_NR_OPERANDS][M1_CHUNK] = { 0 };
 
 	for (struct chunk chunk = { 0 }; next_chunk(&chunk, op->size, M1_CHUNK);) {
 		for (unsigned int i = M1_A; i < op->nr_operands; i++)
 			load_chunk(values[i], scratchpad, &op->operand[i], chunk, op->compute);
-		apply(op->op, op->compute, values[M1_A], b, c, chunk.count);
+		apply(op->op, op->compute, values[M1_A], values[M1_B], values[M1_C], chunk.count);
 		store_chunk(scratchpad, op, chunk, values[M1_A]);
 	}
 }

@@ -46,7 +46,7 @@ static __attribute__((noinline)) void store_odd_tile(const struct tile *tile, in
 }
 
 /* Both loops must unroll, for the sums to stay in registers. */
-#define FOR_EACH_SUM(row, i) \
+#define FOR_EACH_SUM() \
 	UNROLL for (int row = 0; row < rows; row++) UNROLL for (int i = 0; i < vectors; i++)
 
 static ALWAYS_INLINE void multiply_tile(const struct tile *tile, int rows, int vectors)
@@ -58,17 +58,17 @@ static ALWAYS_INLINE void multiply_tile(const struct tile *tile, int rows, int v
 	uint8_t *c = tile->c;
 	vfloat sums[TILE_ROWS][PANEL_VECTORS], spilled[TILE_ROWS][PANEL_VECTORS];
 
-	FOR_EACH_SUM(row, i)
+	FOR_EACH_SUM()
 		sums[row][i] = resume ? load(c + row * c_pitch + i * sizeof(vfloat)) : splat(0);
 	for (; b < end; a += a_step, b += PANEL_VECTORS)
-		FOR_EACH_SUM(row, i)
+		FOR_EACH_SUM()
 			sums[row][i] = fused(load_repeated(a + row * a_pitch), b[i], sums[row][i]);
 	if (tile->integer || tile->columns < vectors * WIDTH) {
-		FOR_EACH_SUM(row, i)
+		FOR_EACH_SUM()
 			spilled[row][i] = sums[row][i];
 		store_odd_tile(tile, rows, spilled);
 	} else {
-		FOR_EACH_SUM(row, i)
+		FOR_EACH_SUM()
 			store(c + row * c_pitch + i * sizeof(vfloat), canonical(sums[row][i]));
 	}
 }

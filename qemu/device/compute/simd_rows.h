@@ -41,7 +41,7 @@ static inline bool next_block(struct block *block, const uint32_t size[MUNTIN_VE
 		block->i0 = last_columns ? 0 : block->i0 + block->columns;
 	block->i2 += last_columns && last_rows;
 	block->columns = m1_min(size[0] - block->i0, width);
-	block->rows = m1_min(size[1] - block->i1, BLOCK_FLOATS / WIDTH / m1_div_up(width, WIDTH));
+	block->rows = m1_min(size[1] - block->i1, BLOCK_FLOATS / WIDTH / ((width - 1) / WIDTH + 1));
 	return block->i2 < size[2];
 }
 

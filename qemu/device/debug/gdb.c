@@ -85,17 +85,19 @@ static void describe_stop(struct m1_gdb *gdb, int signal)
 static void resume(struct m1_gdb *gdb, struct m1_hart *stepped)
 {
 	struct m1_cluster *cluster = &gdb->device->cluster;
-	struct m1_core *core = core_of(gdb->device, stepped);
+	struct m1_core *core;
 
 	/* Cores that ran ahead to a breakpoint must look again, since it may be gone. */
 	for (unsigned int i = 0; i < cluster->nr_cores; i++)
 		if (cluster->cores[i].stop == M1_STOP_BREAKPOINT)
 			cluster->cores[i].stop = M1_STOP_LIMIT;
 	set_stepped(gdb, stepped);
+	core = cluster->stepped;
 	gdb->owes_stop = true;
 	gdb->device->debugging = false;
 	if (core && core->state == M1_CORE_READY && core->stop == M1_STOP_LIMIT)
-		core->stop = m1_hart_run(stepped, stepped->time + 1);
+		core->stop =
+			m1_hart_run(&core->hart, m1_min(core->hart.time + 1, cluster->job.budget));
 	m1_gdb_watch(gdb);
 }
 

@@ -39,12 +39,12 @@ struct m1_monitor {
 
 bool m1_monitor_start(struct m1_monitor *monitor, struct m1_fault *fault);
 
-/* A core takes a new tag, or ends its last. */
-void m1_monitor_set_tag(struct m1_monitor *monitor, unsigned int core, uint32_t tag, uint64_t now,
+/* The core with this index takes a new tag, or ends its last. */
+void m1_monitor_set_tag(struct m1_monitor *monitor, unsigned int index, uint32_t tag, uint64_t now,
 			uint64_t retired);
 
 /* Labels an operation that a core is issuing. */
-void m1_monitor_issue(struct m1_monitor *monitor, unsigned int core, struct m1_cost *cost);
+void m1_monitor_issue(struct m1_monitor *monitor, unsigned int index, struct m1_cost *cost);
 
 void m1_monitor_schedule(struct m1_monitor *monitor, unsigned int engine,
 			 const struct m1_cost *cost, uint64_t begin, uint64_t done);

@@ -79,7 +79,7 @@ struct m1_timeline {
 void m1_timeline_reset(struct m1_timeline *timeline, unsigned int nr_cores);
 
 /* The first cycle at which an engine's queue has room, or M1_NEVER if an event must come first. */
-uint64_t m1_timeline_room(const struct m1_timeline *timeline, unsigned int engine);
+uint64_t m1_timeline_room(const struct m1_timeline *timeline, unsigned int index);
 
 /* When an operation's result is ready, or M1_NEVER if an event must come first. */
 static inline uint64_t m1_timeline_done(const struct m1_timeline *timeline, struct m1_ticket ticket)
@@ -94,7 +94,7 @@ static inline uint64_t m1_timeline_done(const struct m1_timeline *timeline, stru
 }
 
 /* Issuing takes three steps: open the operation, name each that it must follow, and close it. */
-struct m1_ticket m1_timeline_open(struct m1_timeline *timeline, unsigned int engine,
+struct m1_ticket m1_timeline_open(struct m1_timeline *timeline, unsigned int index,
 				  const struct m1_cost *cost, uint64_t now);
 void m1_timeline_depend(struct m1_timeline *timeline, struct m1_ticket later,
 			struct m1_ticket earlier);
