@@ -5,11 +5,9 @@
 
 #include "model.h"
 
-_Static_assert(ACCEL_MAX_RANK == MUNTIN_MAX_RANK && ACCEL_TENSOR_WRITTEN == MUNTIN_TENSOR_WRITTEN &&
-		       ACCEL_TENSOR_COUNTED == MUNTIN_TENSOR_COUNTED &&
-		       (int)ACCEL_OUTPUT == MUNTIN_TENSOR_OUTPUT &&
+_Static_assert(ACCEL_MAX_RANK >= MUNTIN_MAX_RANK && (int)ACCEL_OUTPUT == MUNTIN_TENSOR_OUTPUT &&
 		       (int)ACCEL_STATE == MUNTIN_TENSOR_STATE,
-	       "the file's values are handed on unchanged");
+	       "the file's ranks and roles are handed on unchanged");
 
 static void describe(struct accel_model *model, const struct muntin_tensor *entry,
 		     struct model_tensor *tensor)
@@ -24,7 +22,8 @@ static void describe(struct accel_model *model, const struct muntin_tensor *entr
 		.role = entry->role,
 		.dtype = entry->dtype,
 		.rank = entry->rank,
-		.flags = entry->flags & (ACCEL_TENSOR_WRITTEN | ACCEL_TENSOR_COUNTED),
+		.flags = (entry->flags & MUNTIN_TENSOR_WRITTEN ? ACCEL_TENSOR_WRITTEN : 0) |
+			 (entry->flags & MUNTIN_TENSOR_COUNTED ? ACCEL_TENSOR_COUNTED : 0),
 	};
 	/* An empty tensor has no place, but memcpy() may not be given NULL. */
 	public->data = public->size ? (char *)segment->data + entry->offset : (void *)tensor;

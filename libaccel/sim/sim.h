@@ -67,8 +67,8 @@ char *sim_firmware_log(struct sim *sim, struct accel_error *error);
 
 /* rings.c */
 void *sim_serve(void *opaque);
-int sim_queue_start(struct accel_queue *queue, struct accel_error *error);
-void sim_queue_stop(struct accel_queue *queue);
+int sim_queue_start(struct accel_queue *owner, struct accel_error *error);
+void sim_queue_stop(struct accel_queue *owner);
 void sim_enqueue(struct sim *sim, struct sim_queue *queue, struct sim_job *job);
 int sim_job_wait(struct sim_job *job, int64_t deadline);
 

@@ -148,6 +148,8 @@ static void a_replaced_file_keeps_its_mode_and_its_links(void **state)
 			" >/dev/null; stat -c %%a real");
 	assert_string_equal(last.out, "640\n");
 	assert_saved("real", "(2,)", 12, 4);
+	assert_exits(0, "exec 3>gone; rm gone; ln -s /dev/fd/3 t; " RUN
+			" --trace t; test -L t && grep -q traceEvents t");
 }
 
 static void a_tensors_name_cannot_leave_the_folder(void **state)

@@ -24,7 +24,7 @@ void rig_open(struct rig *rig, struct accel_device *device);
 void rig_close(struct rig *rig);
 
 /* `after` may be NULL. */
-struct accel_fence *rig_submit(struct rig *rig, enum rig_job job, struct accel_fence *after);
+struct accel_fence *rig_submit(struct rig *rig, enum rig_job which, struct accel_fence *after);
 /* Waits for a fence, and releases it. */
 int finish(struct accel_fence *fence, struct accel_error *error);
 

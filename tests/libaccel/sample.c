@@ -10,6 +10,7 @@
 #include "muntin_regs.h"
 #include "sample.h"
 
+#define MAX_FILE_SIZE (32 << 10)
 #define SLOT 256 /* bytes of the I/O segment for each tensor */
 #define COUNT_OFFSET (NR_TENSORS * SLOT)
 #define IO(tensor, type) HOST(MUNTIN_SEGMENT_IO, (tensor)*SLOT, type)
@@ -180,7 +181,7 @@ void sample_resum(char *bytes, size_t size)
 /* Segments are packed as tightly as the rest, which the reader allows, to keep the file small. */
 char *sample_bytes(const struct sample *sample, size_t *size)
 {
-	char *bytes = calloc(1, 2 * sizeof(*sample));
+	char *bytes = calloc(1, MAX_FILE_SIZE);
 	struct muntin_model_header *header = (void *)bytes;
 	struct muntin_section *sections = (void *)(header + 1);
 

@@ -119,7 +119,7 @@ static void assert_survives(const char *faults, const char *cause)
 	for (size_t i = 0; i < COUNT_OF(others); i++)
 		assert_ok(finish(others[i], &error));
 	assert_ok(finish(rig_submit(&rig, JOB_COUNT, NULL), &error));
-	assert_true(rig.data[0] == 2 && bystander.data[0] == COUNT_OF(others));
+	assert_true(rig.data[0] == 2 && (size_t)bystander.data[0] == COUNT_OF(others));
 	rig_close(&bystander);
 	rig_close(&rig);
 	accel_device_close(device);

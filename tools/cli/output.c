@@ -120,8 +120,9 @@ struct output *output_open(const char *path)
 	struct stat old;
 	bool exists = !stat(path, &old);
 
-	if (exists && !S_ISREG(old.st_mode))
-		output->fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+	/* A file with no link, reached through /dev/fd, has no name to replace either. */
+	if (exists && (!S_ISREG(old.st_mode) || !old.st_nlink))
+		output->fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
 	else if (exists ? !access(path, W_OK) : errno == ENOENT && *path)
 		output->fd = open_beside(output, exists ? &old : NULL);
 	if (output->fd >= 0)
