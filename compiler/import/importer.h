@@ -45,7 +45,7 @@ struct importer {
 /* inputs.c */
 void import_inputs(struct importer *importer, const json_t *specs);
 
-/* Once every node is there: copies written inputs back, and turns written weights into state. */
+/* writes.c: copies written inputs back, and turns written weights into state. */
 void import_writes(struct importer *importer);
 
 /* scope.c */

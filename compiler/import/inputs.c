@@ -3,7 +3,7 @@
  * The graph's inputs: the user's tensors and numbers, and the weights.
  *
  * A weight is a view of its whole storage, so tied and sliced weights alias as they do in
- * eager. A plain file does not say which are written. That shows once the nodes are there.
+ * eager.
  */
 #include <string.h>
 
@@ -190,45 +190,4 @@ void import_inputs(struct importer *importer, const json_t *specs)
 	}
 	if (bound < importer->bindings.count)
 		ir_fail(graph, "a weight was bound to a name that is no input of the graph");
-}
-
-/* State has the tensor's own shape if that is all of its storage, and else is the storage. */
-static struct ir_buffer *add_state(const char *name, const struct tensor *t)
-{
-	struct ir_buffer *storage = t->buffer;
-	bool whole = tensor_is_contiguous(t) && tensor_count(t) == storage->count;
-
-	return ir_add_state(t->graph, name, storage->dtype, whole ? t->rank : 1,
-			    whole ? t->size : &storage->count, storage->data)
-		.buffer;
-}
-
-void import_writes(struct importer *importer)
-{
-	struct ir_graph *graph = importer->graph;
-	unsigned int nr_buffers = graph->nr_buffers;
-	unsigned int *writes = ir_alloc(graph, nr_buffers, sizeof(*writes));
-	struct ir_buffer **states = ir_alloc(graph, nr_buffers, sizeof(*states));
-
-	ir_for_each_node(node, graph)
-		writes[node->operands[0].buffer->id]++;
-	graph->origin = (struct ir_origin){ .op = "input" };
-	for (size_t i = 0; i < importer->nr_inputs; i++) {
-		const struct input *input = &importer->inputs[i];
-		struct tensor *t = input->value.kind == VALUE_TENSOR ? input->value.tensor : NULL;
-
-		/* The first write to a copy of a port is the one that made it. */
-		if (t && input->port && input->port != t && writes[t->buffer->id] > 1)
-			tensor_store(input->port, t);
-		if (t && !input->port && writes[t->buffer->id] && !states[t->buffer->id])
-			states[t->buffer->id] = add_state(input->stored_name, t);
-	}
-	ir_for_each_node(node, graph) {
-		for (int i = 0; i < node->nr_operands; i++) {
-			struct ir_buffer **buffer = &node->operands[i].buffer;
-
-			if (*buffer && (*buffer)->id < nr_buffers && states[(*buffer)->id])
-				*buffer = states[(*buffer)->id];
-		}
-	}
 }

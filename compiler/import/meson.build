@@ -14,4 +14,5 @@ frontend_sources += files(
   'scope.c',
   'signature.c',
   'source.c',
+  'writes.c',
 )

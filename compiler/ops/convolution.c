@@ -11,18 +11,24 @@
 
 #define MAX_PHASES 4096
 
+/*
+ * A depthwise convolution with fewer filters a channel leaves most of the matrix engine's 32
+ * columns idle, and takes fewer cycles on the vector engine.
+ */
+#define MIN_MATRIX_FILTERS 8
+
 /* x is (batch, channel, position..., tap...), and w is (group, filter, channel, tap...). */
 static struct tensor *correlate(struct tensor *x, struct tensor *w)
 {
 	int count = w->rank - 3;
 	unsigned int summed = AXES_BETWEEN(3 + count, 4 + 2 * count);
-	bool depthwise = w->size[0] > 1 && w->size[2] == 1;
+	bool depthwise = w->size[0] > 1 && w->size[2] == 1 && w->size[1] < MIN_MATRIX_FILTERS;
 	struct tensor *y;
 
 	x = tensor_move_axis(tensor_split_axis(x, 1, w->size[0], w->size[2]), 2, -1);
 	x = tensor_unsqueeze(x, 2);
 	w = tensor_insert_axes(tensor_move_axis(w, 2, -1), 2, count);
-	/* With one channel to a filter, the matrix engine would use one of its 32 columns. */
+
 	y = depthwise ? kernel_sum(mul(x, w), summed) : kernel_contract(x, w, summed);
 	return tensor_merge_axes(tensor_squeeze(y, summed), 1, 2);
 }

@@ -6,6 +6,7 @@
  * run time, so there is a row for every element, and `rows` says how many are real.
  */
 #include "ops/families.h"
+#include "tensor/padding.h"
 
 struct indexing {
 	struct tensor *indices[MUNTIN_MAX_RANK]; /* for each axis; NULL takes all of it */
@@ -279,6 +280,16 @@ static struct tensor *lower_nonzero(struct op *op)
 	return kernel_nonzero(op_operand(op, 0));
 }
 
+static struct tensor *lower_nonzero_static(struct op *op)
+{
+	struct tensor *found = kernel_nonzero(op_operand(op, 0));
+	struct padding padding = { .value = op_scalar(op, "fill_value", -1) };
+	int64_t size = op_int(op, "size", 0);
+
+	padding.after[0] = size - found->size[0];
+	return where(is_real(found->rows, size, 1), tensor_pad(found, &padding), padding.value);
+}
+
 static struct tensor *lower_nonzero_by_axis(struct op *op)
 {
 	struct tensor *x = op_operand(op, 0);
@@ -297,6 +308,7 @@ static const struct op_row rows[] = {
 	{ "_index_put_impl", "default", lower_index_put, 0, OP_TAKES_ROWS },
 	{ "masked_select", "default", lower_masked_select },
 	{ "nonzero", "default", lower_nonzero },
+	{ "nonzero_static", "default", lower_nonzero_static },
 	{ "argwhere", "default", lower_nonzero },
 	{ "nonzero_numpy", "default", lower_nonzero_by_axis },
 	{ "where", "default", lower_nonzero_by_axis },

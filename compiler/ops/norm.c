@@ -140,6 +140,17 @@ static struct tensor *apply_running_statistics(struct op *op)
 	return NULL;
 }
 
+/* g * v / |v|, with the norm over every axis but one; -1 leaves out none. */
+static struct tensor *lower_weight_norm(struct op *op)
+{
+	struct tensor *v = op_operand(op, 0);
+	int64_t kept = op_int(op, "dim", 0);
+	unsigned int axes = AXES_BELOW(v->rank) & ~(kept == -1 ? 0 : AXIS(tensor_axis(v, kept)));
+
+	return tensor_cast(mul(v, divide(op_operand(op, 1), kernel_vector_norm(v, axes, 2))),
+			   v->dtype);
+}
+
 static struct tensor *lower_batch_norm(struct op *op)
 {
 	if (op_bool(op, "training", false))
@@ -171,6 +182,7 @@ static const struct op_row rows[] = {
 	{ "_native_batch_norm_legit", "default no_stats", lower_batch_norm },
 	{ "_native_batch_norm_legit_no_training", "default", lower_batch_norm },
 	{ "instance_norm", "default", lower_instance_norm },
+	{ "_weight_norm", "default", lower_weight_norm },
 };
 
 OP_FAMILY(norm_ops, "Softmax and normalisation", rows, 0);

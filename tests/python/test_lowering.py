@@ -5,7 +5,8 @@ import pytest
 import support
 from suites import lowering
 
-ONLY_EXPORTS = "views_at_a_run_time_position"  # PyTorch 2.14 cannot trace it in any other way
+# PyTorch 2.14 itself cannot take these down every route.
+ONLY_PLAIN = {"views_at_a_run_time_position", "a_weight_sees_writes_to_its_base"}
 
 
 @pytest.mark.parametrize("name", lowering.CASES)
@@ -15,6 +16,6 @@ def test_lowering(name):
 
 @pytest.mark.full
 @pytest.mark.parametrize("route", ["backend", "functional_file"])
-@pytest.mark.parametrize("name", [name for name in lowering.CASES if name != ONLY_EXPORTS])
+@pytest.mark.parametrize("name", [name for name in lowering.CASES if name not in ONLY_PLAIN])
 def test_lowering_by_other_routes(name, route):
     support.check(lowering.CASES[name], getattr(support, f"through_{route}"))

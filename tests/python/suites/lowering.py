@@ -55,6 +55,21 @@ def weights_that_share_a_storage():
 
 
 @case
+def a_weight_sees_writes_to_its_base():
+    class Model(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("base", torch.randn(6))
+            self.part = nn.Parameter(self.base[2:5], requires_grad=False)
+
+        def forward(self, x):
+            self.base.add_(1)
+            return x + self.part
+
+    return Model(), (torch.randn(3),)
+
+
+@case
 def contiguous_reshape_and_to_alias_as_in_eager():
     def fn(x):
         y = x * 2
@@ -165,6 +180,14 @@ def results_whose_size_depends_on_data():
 
 
 @case
+def nonzero_of_a_fixed_size():
+    def fn(x):
+        return x.nonzero_static(size=2), x.nonzero_static(size=9, fill_value=7)
+
+    return fn, (torch.tensor([[0.0, -2, 3], [4, 0, 0]]),)
+
+
+@case
 def eight_indices():
     def fn(x, index):
         indices = tuple(index)
@@ -211,6 +234,13 @@ def transposed_convolution_with_empty_phases():
         )
 
     return fn, (torch.randn(2, 4, 5, 3), torch.randn(4, 2, 2, 3))
+
+
+@case
+def weight_norm_and_depthwise_filters():
+    few = nn.utils.parametrizations.weight_norm(nn.Conv1d(3, 6, 3, groups=3), dim=2)
+    many = nn.utils.parametrizations.weight_norm(nn.Conv1d(6, 96, 2, groups=6), dim=None)
+    return nn.Sequential(few, many).requires_grad_(False), (torch.randn(2, 3, 9),)
 
 
 @case
