@@ -10,7 +10,10 @@
 
 static bool is_zip_with(const unsigned char *head, const char *name)
 {
-	return memmem(head, FOREIGN_HEAD_SIZE, name, strlen(name)) && AT(0, "PK\3\4");
+	for (size_t at = 0; AT(0, "PK\3\4") && at + strlen(name) <= FOREIGN_HEAD_SIZE; at++)
+		if (!memcmp(head + at, name, strlen(name)))
+			return true;
+	return false;
 }
 
 const char *foreign_file_advice(const unsigned char head[FOREIGN_HEAD_SIZE])
