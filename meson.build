@@ -25,6 +25,11 @@ if get_option('fuzz')
   fuzz_dep = declare_dependency(link_args: '-fsanitize=fuzzer')
 endif
 
+# A finding ends the test. GCC would also warn of null pointers on the path that goes on.
+if get_option('b_sanitize') != 'none'
+  add_project_arguments('-fno-sanitize-recover=all', language: 'c')
+endif
+
 uapi_dep = declare_dependency(include_directories: include_directories('uapi'))
 install_subdir('uapi', install_dir: get_option('includedir') / 'muntin', strip_directory: true)
 math_dep = cc.find_library('m')

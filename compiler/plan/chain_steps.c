@@ -7,7 +7,7 @@
 #include "chain.h"
 
 /* A bias is small: it is enough that it is asked for a little before it is needed. */
-#define SHARED_LEAD 2
+#define SHARED_LEAD 1
 
 struct walk {
 	struct steps *steps;

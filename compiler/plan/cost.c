@@ -5,7 +5,7 @@
 #include "cost.h"
 
 #define LIBM_PASSES (50 * MUNTIN_LANES) /* some fifty instructions an element */
-#define OVERLAP_PERCENT 15 /* lost when two equal loads run side by side */
+#define OVERLAP_PERCENT 30 /* lost when two equal loads run side by side */
 #define NORM_PASSES 6 /* of a layer norm or a softmax, before its program */
 
 double cost_matrix(enum muntin_dtype dtype, int64_t m, int64_t n, int64_t k)
@@ -52,7 +52,8 @@ double cost_bus(const struct machine *machine, double lines)
 
 double cost_overlap(double a, double b)
 {
-	return a + b ? fmax(a, b) + OVERLAP_PERCENT / 100.0 * fmin(a, b) * fmin(a, b) / fmax(a, b) : 0;
+	return a + b ? fmax(a, b) + OVERLAP_PERCENT / 100.0 * fmin(a, b) * fmin(a, b) / fmax(a, b) :
+		       0;
 }
 
 double cost_engines(const struct ir_node *node)

@@ -10,7 +10,7 @@
 #define COST_TRANSFER 300
 
 /* And what it takes more for a kernel of a shape that it has not met lately. */
-#define COST_NEW_SHAPE 1500
+#define COST_NEW_SHAPE 800
 
 /* What a streaming kernel takes to choose its tiles and reach its first operation. */
 #define COST_STREAM 5000
@@ -18,8 +18,8 @@
 /* The latencies of a norm's dependent operations, for each tile that it makes. */
 #define COST_NORM_TILE 300
 
-/* From the last store of one stage to the first operation of the next, transfers apart. */
-#define COST_BARRIER (2 * MUNTIN_HOST_LATENCY + COST_KERNEL)
+/* What the engines lose between two stages, transfers apart: latencies, and cores out of step. */
+#define COST_BARRIER 6000
 
 #define COST_IMPOSSIBLE 1e30
 
