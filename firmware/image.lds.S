@@ -2,7 +2,7 @@
 /* The image's layout. All cores share the code, and each has its own data at one address. */
 #include "muntin_map.h"
 
-#define STACK_SIZE 0x2800
+#define STACK_SIZE 0x1c00
 
 OUTPUT_ARCH(riscv)
 ENTRY(_start)

@@ -5,6 +5,20 @@
 /* Within the hardware's limits on both runs and bytes. */
 #define MAX_BYTES (1 << 24)
 
+__attribute__((noinline)) void dma_shape_deepen(struct dma_shape *shape, struct dma_level level)
+{
+	struct dma_level *smallest = ++shape->top;
+
+	*smallest = level;
+	for (struct dma_level *other = &shape->levels[1]; other < &shape->levels[MUNTIN_DMA_DIMS];
+	     other++) {
+		if (other->size < smallest->size)
+			smallest = other;
+	}
+	*shape->top = *smallest;
+	*smallest = level;
+}
+
 static void set_sizes(volatile struct muntin_dma_regs *dma, uint64_t inner, uint64_t outer)
 {
 	volatile uint64_t *pairs = (volatile uint64_t *)dma->size;

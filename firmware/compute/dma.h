@@ -24,6 +24,9 @@ static inline void dma_shape_init(struct dma_shape *shape, int64_t bytes)
 	shape->bytes = (double)bytes;
 }
 
+/* Adds a level beyond the hardware's, which keeps the largest for itself. */
+void dma_shape_deepen(struct dma_shape *shape, struct dma_level level);
+
 /* Repeats the shape. The hardware never merges runs, so this does wherever it can. */
 static inline void dma_shape_repeat(struct dma_shape *shape, int64_t count, int64_t dst_stride,
 				    int64_t src_stride)
@@ -34,8 +37,10 @@ static inline void dma_shape_repeat(struct dma_shape *shape, int64_t count, int6
 	if (src_stride == top->size * top->src_stride &&
 	    dst_stride == top->size * top->dst_stride && !(top->size * count >> 31))
 		top->size *= count;
-	else if (count > 1)
+	else if (count > 1 && top < &shape->levels[MUNTIN_DMA_DIMS - 1])
 		*++shape->top = (struct dma_level){ count, src_stride, dst_stride };
+	else if (count > 1)
+		dma_shape_deepen(shape, (struct dma_level){ count, src_stride, dst_stride });
 }
 
 void dma_move(size_t channel, uint64_t start, uint64_t dst, uint64_t src,

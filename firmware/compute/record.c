@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Makes recordings, one after another in private data, and drops them all when that is full.
+ * Makes recordings, one after another round a ring in private data, over the oldest.
  *
  * While the kernel runs, each operation's registers are only read back. The rest is done
  * afterwards, when the engines have work.
@@ -29,7 +29,8 @@ struct extent {
 bool replay_recording;
 
 static uint64_t store[STORE_WORDS];
-static size_t stored; /* words */
+static size_t stored; /* words, in this round of the ring */
+static const struct recording *oldest, *round_end; /* what is left of the last round */
 
 /* The recording being made, if it has operations. */
 static struct recording *draft;
@@ -37,15 +38,48 @@ static uint64_t *draft_end;
 static const uint64_t *draft_limit;
 static struct extent extents[NR_REGIONS], *extents_end;
 
+/* Frees the ring up to `end`, and returns how far it is free. */
+static const uint64_t *make_room(const uint64_t *end)
+{
+	while (oldest < round_end && (const uint64_t *)oldest < end) {
+		const struct recording **link = oldest->bucket;
+
+		while (*link != oldest)
+			link = (const struct recording **)&(*link)->next;
+		*link = oldest->next;
+		oldest = (const struct recording *)(oldest->constants + oldest->nr_constants);
+	}
+	return oldest < round_end ? (const uint64_t *)oldest : store + STORE_WORDS;
+}
+
+static void start_round(void)
+{
+	make_room(store + STORE_WORDS);
+	oldest = (const struct recording *)store;
+	round_end = (const struct recording *)&store[stored];
+	stored = 0;
+}
+
+/* Makes room for another operation, or else gives up the recording. */
+static __attribute__((noinline)) void extend(void)
+{
+	const uint64_t *most = (const uint64_t *)draft->operations + MAX_OPERATIONS_WORDS;
+
+	draft_limit = make_room(draft_end + MARGIN) - MARGIN;
+	if (draft_limit > most)
+		draft_limit = most;
+	if (draft_end > draft_limit)
+		replay_recording = false;
+}
+
 struct descriptor replay_prepare(struct descriptor descriptor)
 {
 	size_t count = HEAD_FIELD(descriptor, length) / sizeof(uint64_t);
+	size_t needed = WORDS(*draft) + count + MARGIN;
 
-	if (stored + WORDS(*draft) + count + MARGIN > STORE_WORDS) {
-		stored = 0;
-		for (size_t i = 0; i < BIT(BUCKET_BITS); i++)
-			replay_buckets[i] = NULL;
-	}
+	if (stored + needed > STORE_WORDS)
+		start_round();
+	make_room(&store[stored + needed]);
 	draft = (struct recording *)&store[stored];
 	draft_end = draft->words + count;
 	copy_words(draft->words, descriptor.words, count);
@@ -58,7 +92,8 @@ void replay_begin(void)
 	replay_recording = !replay_hopeless && !nest.staging && !nest.on_processor &&
 			   nest.cmd.head.size >= sizeof(nest.cmd);
 	draft->operations = replay_recording ? (const struct operation *)draft_end : NULL;
-	draft_limit = store + min(draft_end - store + MAX_OPERATIONS_WORDS, STORE_WORDS - MARGIN);
+	if (replay_recording)
+		extend();
 }
 
 static inline struct operation *note(uint64_t start, size_t nr_operands, size_t nr_registers)
@@ -70,7 +105,7 @@ static inline struct operation *note(uint64_t start, size_t nr_operands, size_t 
 	op->start = start;
 	draft_end = op->registers + nr_registers;
 	if (draft_end > draft_limit)
-		replay_recording = false;
+		extend();
 	return op;
 }
 
@@ -198,8 +233,8 @@ void replay_end(void)
 		return;
 	replay_recording = false;
 	if (draft_end > store + STORE_WORDS - MARGIN) {
-		/* It ran out of room. The next will find none, and start afresh. */
-		stored = STORE_WORDS;
+		/* It met the ring's end, and will have room the next time. */
+		start_round();
 		return;
 	}
 	if (!complete)
@@ -213,6 +248,7 @@ void replay_end(void)
 	draft->hopeless = !complete ||
 			  !make_all_relative((struct operation *)draft->operations, draft->allowed);
 
+	draft->bucket = replay_bucket;
 	draft->next = *replay_bucket;
 	*replay_bucket = draft;
 	stored = draft_end - store;

@@ -39,7 +39,7 @@ struct operation {
 
 /* The descriptor's words follow, and then the tables, each of which ends where the next starts. */
 struct recording {
-	const struct recording *next; /* in its bucket */
+	const struct recording **bucket, *next;
 	const struct operation *operations;
 	const struct allowed *allowed; /* the workspace, and then the operands */
 	const struct tie *ties;

@@ -32,6 +32,9 @@ enum {
 /* Each head is a matrix operation, and a step's must not fill the queue. */
 #define MAX_HEADS (MUNTIN_QUEUE_DEPTH / 2)
 
+#define F16_ONE 0x3c00
+#define BF16_ONE 0x3f80
+
 /* A value for each query of each head. */
 struct per_query {
 	struct view own; /* over (queries, heads) */
@@ -42,7 +45,7 @@ struct per_query {
 struct step {
 	struct view scores; /* F32 */
 	struct view weights; /* the exponentials, in the operands' type */
-	struct per_query peak, sum; /* over the keys so far */
+	struct per_query peak; /* over the keys so far */
 	struct per_query decay; /* what the new peak does to the earlier keys' weights */
 
 	/* For the second half. */
@@ -56,8 +59,11 @@ static struct axis queries, keys, depth, width, heads, outer;
 static const struct axis *const score_axes[] = { &keys, &queries, &heads };
 static struct stream *streams[VALUES + 1];
 static struct step steps[2];
+
+/* The weighted values and the weights, summed over the keys so far and over one step's. */
 static struct view output, contribution; /* F32, over (width, queries, heads) */
-static struct view lowest, least_sum;
+static struct per_query sum, step_sum;
+static struct view lowest, least_sum, one;
 
 static struct per_query take_per_query(void)
 {
@@ -77,7 +83,7 @@ static void lay_out_step(struct step *step)
 	if (dtype != MUNTIN_F32)
 		step->weights = workspace_view(dtype, keys.tile, queries.tile, heads.tile);
 	step->peak = take_per_query();
-	step->sum = take_per_query();
+
 	if (!keys.whole)
 		step->decay = take_per_query();
 }
@@ -102,8 +108,11 @@ static uint32_t lay_out(uint32_t scores)
 	else
 		lay_out_step(&steps[1]);
 	output = workspace_view(MUNTIN_F32, width.tile, queries.tile, heads.tile);
-	if (!keys.whole)
+	sum = take_per_query();
+	if (!keys.whole) {
 		contribution = workspace_view(MUNTIN_F32, width.tile, queries.tile, heads.tile);
+		step_sum = take_per_query();
+	}
 	return max(keys.tile * queries.tile * heads.tile,
 		   FEATURE_SHARE * max(depth.tile, width.tile));
 }
@@ -148,6 +157,8 @@ static void attention_plan(void)
 	workspace_fit(lay_out, keys.span > MUNTIN_MATRIX_MAX ? LONG_SCORES_GOAL : SCORES_GOAL);
 	lowest = constant_float(MUNTIN_F32, -FLT_MAX);
 	least_sum = constant_float(MUNTIN_F32, SOFTMAX_LEAST_SUM);
+	one = constant_integer(dtype, dtype == MUNTIN_F16 ? F16_ONE : BF16_ONE);
+	one.stride[0] = sizeof(uint16_t);
 }
 
 static void form_scores(struct step *step)
@@ -185,27 +196,14 @@ static void find_peak(struct step *step, const struct step *before)
 	vector_unary(MUNTIN_OP_EXP, MUNTIN_F32, &step->decay.own, &step->decay.own);
 }
 
-static void find_weights(struct step *step, const struct step *before)
+static void find_weights(struct step *step)
 {
-	const struct view *sum = &step->sum.own;
-
 	shape_scores();
 	vector_binary(MUNTIN_OP_SUB, MUNTIN_F32, &step->scores, &step->scores, &step->peak.spread);
 	/* Full rows follow each other, and as one row they leave no lane idle. */
 	if (keys.length == keys.tile)
 		vector_shape(keys.length * queries.length, 1, heads.length);
 	vector_unary(MUNTIN_OP_EXP, MUNTIN_F32, &step->weights, &step->scores);
-	shape_scores();
-	vector_unary(MUNTIN_OP_ROW_SUM, MUNTIN_F32, &step->sum.spread, &step->weights);
-
-	vector_shape(queries.length, heads.length, 1);
-	if (!step->first)
-		vector_ternary(MUNTIN_OP_FMA, MUNTIN_F32, sum, &before->sum.own, &step->decay.own,
-			       sum);
-	if (step->last && (nest.cmd.flags & MUNTIN_NEST_EMPTY_ROWS))
-		vector_binary(MUNTIN_OP_MAX, MUNTIN_F32, sum, sum, &least_sum);
-	if (step->last)
-		vector_unary(MUNTIN_OP_RECIP, MUNTIN_F32, sum, sum);
 }
 
 static void first_half(struct step *step, const struct step *before)
@@ -216,10 +214,34 @@ static void first_half(struct step *step, const struct step *before)
 		(struct product){ queries.length, width.length, keys.length, heads.length, false };
 	form_scores(step);
 	find_peak(step, before);
-	find_weights(step, before);
+	find_weights(step);
 	step->values = *stream_load(streams[VALUES]);
 	if (step->last)
 		stream_locate(streams[RESULT], &step->box);
+}
+
+static const struct view *sums_of(const struct step *step)
+{
+	return step->first ? &sum.spread : &step_sum.spread;
+}
+
+static void sum_on_vector_engine(const struct step *step)
+{
+	vector_shape(step->product.k, step->product.m, step->product.count);
+	vector_unary(MUNTIN_OP_ROW_SUM, MUNTIN_F32, sums_of(step), &step->weights);
+}
+
+/* Multiplies the weights by ones. */
+static void sum_on_matrix_engine(const struct step *step)
+{
+	struct product product = step->product;
+
+	product.n = 1;
+	if (product.m == queries.tile && product.m * product.count <= MUNTIN_MATRIX_MAX) {
+		product.m *= product.count;
+		product.count = 1;
+	}
+	matrix_multiply(sums_of(step), &step->weights, &one, &product);
 }
 
 static void second_half(const struct step *step)
@@ -228,6 +250,16 @@ static void second_half(const struct step *step)
 
 	matrix_multiply(step->first ? &output : &contribution, &step->weights, &step->values,
 			product);
+
+	vector_shape(product->m, product->count, 1);
+	if (!step->first)
+		vector_ternary(MUNTIN_OP_FMA, MUNTIN_F32, &sum.own, &sum.own, &step->decay.own,
+			       &step_sum.own);
+	if (step->last && (nest.cmd.flags & MUNTIN_NEST_EMPTY_ROWS))
+		vector_binary(MUNTIN_OP_MAX, MUNTIN_F32, &sum.own, &sum.own, &least_sum);
+	if (step->last)
+		vector_unary(MUNTIN_OP_RECIP, MUNTIN_F32, &sum.own, &sum.own);
+
 	vector_shape(product->n, product->m, product->count);
 	if (!step->first)
 		vector_ternary(MUNTIN_OP_FMA, MUNTIN_F32, &output, &output, &step->decay.spread,
@@ -235,7 +267,7 @@ static void second_half(const struct step *step)
 	if (!step->last)
 		return;
 	vector_binary(MUNTIN_OP_MUL, MUNTIN_F32, stream_reserve(streams[RESULT], &step->box),
-		      &output, &step->sum.spread);
+		      &output, &sum.spread);
 	stream_store(streams[RESULT]);
 }
 
@@ -246,15 +278,22 @@ static bool next_step(void)
 	       axis_next(&heads);
 }
 
+/* In 16 bits the matrix engine has the time to sum the weights, until the last step. */
 static void attention_run(void)
 {
+	bool narrow = operand_type(VALUES) != MUNTIN_F32;
 	unsigned int turn = 0;
 
 	first_half(&steps[0], &steps[1]);
 	for (; next_step(); turn = !turn) {
+		if (!narrow)
+			sum_on_vector_engine(&steps[turn]);
 		first_half(&steps[!turn], &steps[turn]);
+		if (narrow)
+			sum_on_matrix_engine(&steps[turn]);
 		second_half(&steps[turn]);
 	}
+	sum_on_vector_engine(&steps[turn]);
 	second_half(&steps[turn]);
 }
 

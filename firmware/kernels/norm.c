@@ -15,12 +15,18 @@ static struct stream *input, *result;
 static unsigned int mode, compute;
 static struct view work, terms;
 static struct per_line centre, scale, spare;
-static struct view count, epsilon; /* constants of LAYER and RMS */
+static struct view count, negated_count, epsilon; /* constants of LAYER and RMS */
 static struct view lowest, least_sum; /* constants of MUNTIN_NEST_EMPTY_ROWS */
 
 static bool is_softmax(void)
 {
 	return mode >= MUNTIN_NORM_SOFTMAX;
+}
+
+static bool by_moments(void)
+{
+	return mode == MUNTIN_NORM_LAYER && operand_type(1) == MUNTIN_BF16 &&
+	       operand_type(0) == MUNTIN_BF16 && lines.along.whole && !lines.axis;
 }
 
 static uint32_t lay_out(uint32_t elements)
@@ -34,7 +40,7 @@ static uint32_t lay_out(uint32_t elements)
 	stream_lay_out(result, STREAM_SLOTS - 1);
 
 	terms = work = lines_tile(compute);
-	if (mode == MUNTIN_NORM_LAYER || mode == MUNTIN_NORM_LOG_SOFTMAX)
+	if ((mode == MUNTIN_NORM_LAYER && !by_moments()) || mode == MUNTIN_NORM_LOG_SOFTMAX)
 		terms = lines_tile(compute);
 	centre = lines_values(compute);
 	scale = lines_values(compute);
@@ -57,6 +63,7 @@ static void norm_plan(void)
 
 	if (!is_softmax()) {
 		count = constant_float(compute, axis_elements(&lines.along));
+		negated_count = constant_float(compute, -axis_elements(&lines.along));
 		epsilon = constant_float(compute, double_from_bits(nest.norm.epsilon));
 	} else if (nest.cmd.flags & MUNTIN_NEST_EMPTY_ROWS) {
 		lowest = constant_float(compute, compute == MUNTIN_F32 ? -FLT_MAX : -DBL_MAX);
@@ -129,6 +136,13 @@ static const struct view *find_scale(void)
 	return tile;
 }
 
+static void finish_tile(const struct view *out)
+{
+	if (nest.cmd.nr_insns)
+		program_run(&work, out);
+	stream_store(result);
+}
+
 static void apply_scale(const struct view *tile)
 {
 	const struct view *out = stream_claim(result);
@@ -136,15 +150,46 @@ static void apply_scale(const struct view *tile)
 	lines_shape();
 	vector_binary(mode == MUNTIN_NORM_LOG_SOFTMAX ? MUNTIN_OP_SUB : MUNTIN_OP_MUL, compute,
 		      nest.cmd.nr_insns ? &work : out, tile, &scale.spread);
-	if (nest.cmd.nr_insns)
-		program_run(&work, out);
-	stream_store(result);
+	finish_tile(out);
+}
+
+/*
+ * Layer norm with one pass fewer, from the mean of the squares. That cancels when the
+ * mean is large, but loses less than rounding the input to BF16 already has.
+ */
+static void normalise_by_moments(void)
+{
+	const struct view *tile = stream_load(input), *out = stream_claim(result);
+
+	lines_reduce(MUNTIN_OP_ADD, &centre, tile);
+	vector_binary(MUNTIN_OP_MUL, compute, &work, tile, tile);
+	lines_reduce(MUNTIN_OP_ADD, &scale, &work);
+
+	lines_shape_across();
+	adjust(&centre, MUNTIN_OP_DIV, &negated_count);
+	adjust(&scale, MUNTIN_OP_DIV, &negated_count);
+	vector_ternary(MUNTIN_OP_FMA, compute, &scale.own, &centre.own, &centre.own, &scale.own);
+	/* That is minus the variance, but for a rounding error of either sign. */
+	vector_unary(MUNTIN_OP_ABS, compute, &scale.own, &scale.own);
+	adjust(&scale, MUNTIN_OP_ADD, &epsilon);
+	vector_unary(MUNTIN_OP_RSQRT, compute, &scale.own, &scale.own);
+	adjust(&centre, MUNTIN_OP_MUL, &scale.own);
+
+	lines_shape();
+	vector_ternary(MUNTIN_OP_FMA, compute, nest.cmd.nr_insns ? &work : out, tile, &scale.spread,
+		       &centre.spread);
+	finish_tile(out);
 }
 
 static void norm_run(void)
 {
 	do {
 		const struct view *tile;
+
+		if (by_moments()) {
+			normalise_by_moments();
+			continue;
+		}
 
 		if (mode != MUNTIN_NORM_RMS)
 			find_centre();
