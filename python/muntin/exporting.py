@@ -13,6 +13,7 @@ import torch
 from torch import fx
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
+from torch.fx.proxy import _register_stack_trace_anchor
 
 from . import _files, _structure
 from ._compiler import compile_file, lowers
@@ -28,6 +29,7 @@ class _Function(torch.nn.Module):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.forward = function
+        _register_stack_trace_anchor(function)  # or only a `forward` would get source lines
 
 
 def _operators(program: ExportedProgram) -> Iterator[OpOverload]:

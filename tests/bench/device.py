@@ -57,7 +57,6 @@ class Table(torch.nn.Module):
 
     def forward(self, index, rows):
         self.table.index_copy_(self.axis, index, rows)
-        return ()
 
 
 def scatter(workloads, shape, axis, index, rows):

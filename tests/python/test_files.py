@@ -165,6 +165,11 @@ def test_a_failed_compilation_leaves_the_old_file(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.mun", "old")]
 
 
+def test_a_function_s_source_line_is_reported(tmp_path):
+    with pytest.raises(muntin.CompileError, match=r"test_files\.py:\d+"):
+        muntin.compile(lambda x: x + torch.rand(3), (torch.ones(3),), tmp_path / "m.mun")
+
+
 def test_a_damaged_file_is_refused(tmp_path):
     path = tmp_path / "é, x.mun"
     muntin.compile(mlp(), (torch.ones(1, 6),), path)
