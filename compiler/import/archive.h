@@ -12,8 +12,8 @@ struct bytes {
 	size_t size;
 };
 
-/* Sets *archive even if it then fails, so that archive_close() can follow. */
-void archive_open(struct ir_graph *graph, struct archive **archive, const char *path);
+/* Sets *result even if it then fails, so that archive_close() can follow. */
+void archive_open(struct ir_graph *graph, struct archive **result, const char *path);
 void archive_close(struct archive *archive);
 
 /* The name of entry i, or NULL past the last. */

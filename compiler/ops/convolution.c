@@ -53,6 +53,8 @@ static struct phase find_phase(const struct sliding *s, int i, int64_t phase, in
 	struct phase p = { .last_tap = s->size[i] - 1, .tap_step = stride / divisor };
 	int64_t reach = phase + s->before[i];
 
+	if (reach % divisor)
+		p.last_tap = -1;
 	while (p.last_tap >= 0 && (reach - p.last_tap * s->dilation[i]) % stride)
 		p.last_tap--;
 	p.window = (struct window){ .start = (reach - p.last_tap * s->dilation[i]) / stride,

@@ -88,7 +88,7 @@ static struct indexing read_indexing(struct op *op, struct tensors given, int64_
 			indexing.first = axis;
 		else if (given.at[i] && !given.at[i - 1])
 			apart = true;
-		if (!found[i]) {
+		if (!is_mask(given.at[i])) {
 			indexing.indices[axis++] = given.at[i];
 			continue;
 		}

@@ -86,6 +86,12 @@ static void visit_tensors(struct op *op, void (*visit)(struct op *, struct tenso
 	}
 }
 
+static void find_displaced(struct op *op, struct tensor **t, void *found)
+{
+	if ((*t)->displacement)
+		*(bool *)found = true;
+}
+
 static void fetch_displaced(struct op *op, struct tensor **t, void *context)
 {
 	*t = tensor_read(*t);
@@ -208,9 +214,10 @@ static void call_on_values(struct op *op)
 /* A view of a displaced view is one too. An operator that had to copy starts again on values. */
 static void call_for_view(struct op *op)
 {
-	const struct value *first = op->nr_arguments ? &op->arguments[0].value : NULL;
+	bool displaced = false;
 
-	if (first && first->kind == VALUE_TENSOR && first->tensor->displacement) {
+	visit_tensors(op, find_displaced, &displaced);
+	if (displaced) {
 		call(op);
 		if (op->nr_yielded && op->results[0] && op->results[0]->displacement)
 			return;

@@ -79,7 +79,8 @@ static bool strip_suffix(struct word *word, const char *suffix)
 {
 	size_t length = strlen(suffix);
 
-	if (word->length <= length || memcmp(word->start + word->length - length, suffix, length))
+	if (word->length <= length ||
+	    memcmp(word->start + word->length - length, suffix, length) != 0)
 		return false;
 	word->length -= length;
 	return true;
@@ -88,13 +89,14 @@ static bool strip_suffix(struct word *word, const char *suffix)
 bool op_find(struct op *op, const char *name)
 {
 	const char *dot = strrchr(name, '.');
+	bool is_aten = !strncmp(name, "aten.", strlen("aten."));
 	struct word word = { name, strlen(name) };
 
-	if (strncmp(name, "aten.", 5) && find_row(op, word, NULL))
+	if (!is_aten && find_row(op, word, NULL))
 		return true;
 	if (!dot || dot == strchr(name, '.'))
 		return false;
-	word.start += strncmp(name, "aten.", 5) ? 0 : 5;
+	word.start += is_aten ? strlen("aten.") : 0;
 	word.length = dot - word.start;
 
 	/* add_ and __iand__ write to their first argument, but t_ only changes its geometry. */

@@ -5,6 +5,7 @@
  * A formula always fits one node's program. When a new one would not, its sources
  * are stored first.
  */
+#include <assert.h>
 #include <math.h>
 
 #include "tensor/formula.h"
@@ -156,9 +157,12 @@ struct tensor *formula_apply(enum muntin_op op, const struct formula_source *sou
 {
 	unsigned int count = muntin_op_sources(op), skip = op == MUNTIN_OP_SELECT;
 	struct tensor *tensors[3] = { sources[0].tensor, sources[1].tensor, sources[2].tensor };
-	struct ir_graph *graph = (tensors[0] ? tensors[0] : tensors[1])->graph;
+	struct tensor *any = tensors[0] ? tensors[0] : tensors[1];
+	struct ir_graph *graph;
 	enum muntin_dtype common;
 
+	assert(any);
+	graph = any->graph;
 	for (unsigned int i = 0; i < count; i++)
 		if (!tensors[i])
 			tensors[i] = sources[i].is_real ? tensor_real(graph, sources[i].real) :

@@ -110,7 +110,7 @@ bool tensor_has_strides(const struct tensor *t, const int64_t *stride)
 
 bool tensor_is_contiguous(const struct tensor *t)
 {
-	int64_t stride[IR_MAX_DIMS];
+	int64_t stride[IR_MAX_DIMS] = { 0 };
 
 	dense_strides(&t->shape, stride);
 	return tensor_has_strides(t, stride);

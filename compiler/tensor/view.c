@@ -102,7 +102,7 @@ struct tensor *tensor_permute(struct tensor *t, const int *order)
 struct tensor *tensor_transpose(struct tensor *t, int64_t a, int64_t b)
 {
 	int first = tensor_axis(t, a), second = tensor_axis(t, b);
-	int order[IR_MAX_DIMS];
+	int order[IR_MAX_DIMS] = { 0 };
 
 	for (int i = 0; i < t->rank; i++)
 		order[i] = i == first ? second : i == second ? first : i;
@@ -112,7 +112,7 @@ struct tensor *tensor_transpose(struct tensor *t, int64_t a, int64_t b)
 struct tensor *tensor_move_axis(struct tensor *t, int64_t from, int64_t to)
 {
 	int source = tensor_axis(t, from), target = tensor_axis(t, to);
-	int order[IR_MAX_DIMS], next = 0;
+	int order[IR_MAX_DIMS] = { 0 }, next = 0;
 
 	for (int i = 0; i < t->rank; i++) {
 		next += next == source;
