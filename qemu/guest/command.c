@@ -160,6 +160,8 @@ static int relay_until_exit(struct relay *relay, int signals, pid_t command)
 
 		if (events[0].revents & (POLLIN | POLLOUT | POLLERR))
 			relay_input(relay);
+		else if (events[0].revents)
+			port_await_host(relay->port);
 		for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
 			if (events[fd].revents)
 				relay_output(relay, fd);

@@ -27,6 +27,7 @@ const char *mount_shares(const struct job *job);
 
 /* port.c */
 int port_open(void);
+void port_await_host(int port);
 void port_send(int port, enum guest_frame_kind kind, const void *data, size_t size);
 void port_receive(int port, struct guest_frame *frame);
 
