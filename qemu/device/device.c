@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "debug/gdb.h"
 #include "device.h"
@@ -65,6 +64,23 @@ static bool settle(struct muntin_device_config *config, char *error, size_t erro
 	return choose_threads(config, error, error_size);
 }
 
+/*
+ * A device is sized for the largest machine and image. calloc() leaves the unused pages
+ * untouched, which clearing the result of aligned_alloc() would not.
+ */
+static struct muntin_device *allocate(void)
+{
+	const size_t alignment = _Alignof(struct muntin_device);
+	uint8_t *allocation = calloc(1, sizeof(struct muntin_device) + alignment);
+	struct muntin_device *device;
+
+	if (!allocation)
+		return NULL;
+	device = (struct muntin_device *)(allocation + -(uintptr_t)allocation % alignment);
+	device->allocation = allocation;
+	return device;
+}
+
 static void release(struct muntin_device *device)
 {
 	m1_gdb_destroy(device->gdb);
@@ -72,7 +88,7 @@ static void release(struct muntin_device *device)
 	m1_bus_fini(&device->bus);
 	pthread_mutex_destroy(&device->lock);
 	sem_destroy(&device->wake);
-	munmap(device, sizeof(*device));
+	free(device->allocation);
 }
 
 static bool report(int status, char *error, size_t error_size)
@@ -111,11 +127,9 @@ struct muntin_device *muntin_device_create(const struct muntin_device_config *co
 
 	if (!settle(&settled, error, error_size))
 		return NULL;
-	/* It is sized for the largest machine and image. Pages that stay unused cost nothing. */
-	device = mmap(NULL, sizeof(*device), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-		      -1, 0);
-	if (device == MAP_FAILED) {
-		report(-errno, error, error_size);
+	device = allocate();
+	if (!device) {
+		report(-ENOMEM, error, error_size);
 		return NULL;
 	}
 	device->config = settled;

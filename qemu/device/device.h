@@ -29,6 +29,7 @@ struct m1_manager {
 struct muntin_device {
 	struct m1_cluster cluster;
 	struct muntin_device_config config;
+	void *allocation; /* holds this structure */
 
 	_Atomic uint64_t doorbells[MUNTIN_NR_DOORBELLS / 64];
 	_Atomic uint64_t events;
