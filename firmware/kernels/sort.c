@@ -187,12 +187,12 @@ static void merge_stretches(unsigned int to, unsigned int from, uint64_t first, 
 		uint32_t count = min(end - first, capacity);
 
 		for (uint32_t i = 0; i < count; i++) {
-			bool take_right = !refill(&left) ||
-					  (refill(&right) && right.head->key < left.head->key);
-			struct reader *next = take_right ? &right : &left;
+			bool has_left = refill(&left), has_right = refill(&right);
 
-			refill(next);
-			positions[i] = next->head++->position;
+			if (has_right && (!has_left || right.head->key < left.head->key))
+				positions[i] = right.head++->position;
+			else if (has_left)
+				positions[i] = left.head++->position;
 		}
 		move_positions(to, first, count, true);
 	}

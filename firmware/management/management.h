@@ -27,7 +27,7 @@ void log_open(uint64_t address);
 /* Appends a line, and tells the host. */
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-void queues_open(uint64_t rings);
+void queues_open(uint64_t address);
 
 /* Looks at the queues whose doorbells have rung. */
 void queues_answer_doorbells(void);

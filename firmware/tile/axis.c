@@ -84,7 +84,7 @@ static uint32_t balanced_step(uint32_t size, uint32_t most, uint32_t granule)
 		return size;
 	if (most < granule)
 		granule = 1;
-	most -= most % granule;
+	most = max(most - most % granule, 1);
 	return round_up(divide_up(size, divide_up(size, most)), granule);
 }
 

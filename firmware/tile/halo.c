@@ -3,9 +3,10 @@
 #include "tile/halo.h"
 #include "tile/workspace.h"
 
+/* It is positive. */
 static int64_t home_stride(const struct halo *halo, const struct halo_dim *entry)
 {
-	return entry->dim->stride[halo->home];
+	return (int64_t)max(entry->dim->stride[halo->home], 1);
 }
 
 /* Returns false for a negative stride. */

@@ -187,17 +187,15 @@ void stream_locate(const struct stream *stream, struct box *box)
 {
 	unsigned int operand = stream->operand;
 
-	box->address = operand_address(operand);
+	*box = (struct box){ .address = operand_address(operand) };
 	if (stream->direct)
 		return;
 	if (stream->flags & STREAM_OFFSETS)
 		box->address = nest.cursor[operand];
-	box->lengths = 0;
 #pragma GCC unroll 3
 	for (unsigned int i = 0; i < MUNTIN_VECTOR_DIMS; i++)
 		box->lengths |= (uint64_t)(stream->kept & BIT(i) ? stream->axes[i]->length : 1)
 				<< BOX_BITS * i;
-	box->first[0] = box->first[1] = 0;
 	if (stream->rolls)
 		roll_box(stream, box);
 }

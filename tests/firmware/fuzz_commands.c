@@ -27,6 +27,13 @@ struct edit {
 /* The firmware is emulated, so its coverage is what shows: where, why and when jobs end. */
 static uint8_t outcomes[1 << 16] __attribute__((section("__libfuzzer_extra_counters")));
 
+static struct rig *rig;
+
+static void close_rig(void)
+{
+	rig_close(rig);
+}
+
 static void note_outcome(unsigned int kind, const struct muntin_job_result *result)
 {
 	uint64_t duration = 64 - __builtin_clzll(result->cycles | 1);
@@ -49,7 +56,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static struct rig *rig;
 	const struct recipe *recipe = (const struct recipe *)data;
 	struct muntin_job_result result;
 	struct trial trial;
@@ -58,8 +64,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (size < sizeof(*recipe))
 		return 0;
-	if (!rig)
+	if (!rig) {
 		rig = rig_open(1, TRIAL_MEMORY_SIZE);
+		atexit(close_rig);
+	}
 	kind = MUNTIN_CMD_TRANSFER + recipe->kind % (MUNTIN_NR_CMD_KINDS - MUNTIN_CMD_TRANSFER);
 	trial_begin(&trial, rig->memory, kind, recipe->seed[0] | recipe->seed[1] << 8);
 	trial.max_points = MAX_POINTS;
