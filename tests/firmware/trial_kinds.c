@@ -233,10 +233,13 @@ static void draw_lines(struct trial *trial, int most_dims, int64_t most_points)
 static void draw_norm(struct trial *trial)
 {
 	struct muntin_cmd_nest *nest = &trial->command.nest;
-	unsigned int dtype = float_type(trial);
+	/* This layer norm has its own method, which a large mean would upset. */
+	bool all_bf16 = trial_chance(trial, 20);
+	unsigned int dtype = all_bf16 ? MUNTIN_BF16 : float_type(trial);
 
 	draw_lines(trial, 3, 50000);
-	nest->mode = trial_between(trial, MUNTIN_NORM_LAYER, MUNTIN_NORM_LOG_SOFTMAX);
+	nest->mode = all_bf16 ? MUNTIN_NORM_LAYER :
+				trial_between(trial, MUNTIN_NORM_LAYER, MUNTIN_NORM_LOG_SOFTMAX);
 	nest->compute = trial_pick(trial, MUNTIN_F32, MUNTIN_F32, MUNTIN_F64);
 	trial->command.norm.epsilon = bits_of(0.01);
 	trial->tolerance = tolerance_of(dtype);
@@ -244,7 +247,9 @@ static void draw_norm(struct trial *trial)
 	if (trial_chance(trial, 15))
 		trial_repeat_result(trial);
 	else
-		trial_operand(trial, any_type(trial), ALL_ROLES, 0);
+		trial_operand(trial, all_bf16 ? dtype : any_type(trial), ALL_ROLES, 0);
+	if (all_bf16 && trial_chance(trial, 50))
+		trial_fill(trial, 1, 97, 103);
 
 	if (nest->mode >= MUNTIN_NORM_SOFTMAX && trial_chance(trial, 50)) {
 		trial_sprinkle(trial, 1, -INFINITY, trial_pick(trial, 1, 2, 5));
@@ -348,7 +353,7 @@ static void draw_indexed_dims(struct trial *trial, int least_indexed)
 	trial_dims(trial, MUNTIN_ROLE_PARALLEL, 0, 1);
 	trial_dims(trial, MUNTIN_ROLE_INDEXED, least_indexed, 3);
 	/* Roles stand in for three sorts of PARALLEL until draw_indices(): M selects, N is a row. */
-	trial_dims(trial, MUNTIN_ROLE_M, 0, 2);
+	trial_dims(trial, MUNTIN_ROLE_M, 0, 5);
 	trial_dims(trial, MUNTIN_ROLE_N, 0, 2);
 	trial_sizes(trial, 200000);
 }
