@@ -201,6 +201,9 @@ bool chain_extend(struct chain *chain, struct ir_node *node)
 	     block++) {
 		block->stored = !block->loaded &&
 				is_needed_in_host(chain, block->panel.operand.buffer);
+		block->by_chunk = block->stored && block->last == block->first &&
+				  chain->members[block->first].depth &&
+				  chain->members[block->first].columns > 2 * MUNTIN_MATRIX_MAX;
 		if (chain->window > 1 && !block->by_window &&
 		    !windows_rows_of(chain, &block->panel, &rows))
 			return false;

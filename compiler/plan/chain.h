@@ -23,6 +23,7 @@ struct block {
 	int first, last; /* the members that use it */
 	bool loaded, stored;
 	bool shared; /* has no rows, so the tiles in flight need only one, loaded once */
+	bool by_chunk; /* is only stored, and wide: each chunk leaves from the end of its slot */
 	bool by_window; /* has a row for each window, as attention's bias does */
 
 	int64_t offset; /* from the start of the tile's blocks, or of the shared ones */
@@ -63,6 +64,7 @@ struct chain {
 	int in_flight;
 	int64_t shared_start, tiles_start, tile_size;
 	int64_t slots_start, slot_size; /* workspaces */
+	int64_t chunk_size; /* of a result that leaves by chunks */
 	int nr_slots;
 	int64_t ring_start;
 	int64_t resident_size; /* of all the weights, if they stay for the later rounds; or zero */

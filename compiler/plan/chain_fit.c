@@ -64,7 +64,9 @@ static void place_blocks(struct chain *chain)
 		int64_t rows = block_rows(chain, block, chain->tile_rows);
 		int at;
 
-		block->size = tile_bytes(&block->panel, rows, side_size(&block->panel.columns));
+		block->size = block->by_chunk ? 0 :
+						tile_bytes(&block->panel, rows,
+							   side_size(&block->panel.columns));
 		block->halo_size = block->loaded && !block->shared && chain->window == 1 ?
 					   halo_bytes(&block->panel, rows) :
 					   0;
@@ -98,7 +100,10 @@ static void choose_workspaces(struct chain *chain, int64_t limit)
 
 	lanes = max64(1, min64(lanes, MUNTIN_MATRIX_MAX / MUNTIN_LANES));
 	chain->slot_size = 0;
+	chain->chunk_size = 0;
 	for (struct member *m = chain->members; m < chain->members + chain->nr_members; m++) {
+		const struct block *result = &chain->blocks[m->block[0]];
+
 		m->column_chunks = m->depth ? div_up(m->columns, lanes * MUNTIN_LANES) : 1;
 		m->room = round_up(chain->tile_rows * widest(m->columns, m->column_chunks) * 4,
 				   MUNTIN_LINE_SIZE);
@@ -108,7 +113,12 @@ static void choose_workspaces(struct chain *chain, int64_t limit)
 		else if (!m->depth)
 			m->room = min64(2 * m->room, limit);
 		chain->slot_size = max64(chain->slot_size, m->room + MUNTIN_MIN_WORKSPACE);
+		if (result->by_chunk)
+			chain->chunk_size = max64(chain->chunk_size,
+						  tile_bytes(&result->panel, chain->tile_rows,
+							     widest(m->columns, m->column_chunks)));
 	}
+	chain->slot_size += chain->chunk_size;
 	chain->nr_slots = chain->in_flight + 1;
 	chain->ring_start = chain->slots_start + chain->nr_slots * chain->slot_size;
 }
@@ -211,7 +221,7 @@ static void use_block(const struct chain *chain, const struct block *block, stru
 		COST_TRANSFER * (chain->window == 1 && chain->granule % line_of(block) ? 3 : 1);
 	if (block->loaded ? block->first == 0 || first->exchanges :
 			    block->first == chain->nr_members - 1 || first[1].exchanges)
-		usage->end_lines += lines;
+		usage->end_lines += block->by_chunk ? lines / (double)first->column_chunks : lines;
 }
 
 static double estimate(const struct chain *chain, const struct machine *machine)
@@ -237,9 +247,11 @@ static double estimate(const struct chain *chain, const struct machine *machine)
 						    usage.on_chip_lines);
 	} else {
 		engines = full_tiles * fmax(usage.matrix + usage.exposed, usage.vector);
-		if (chain->nr_members == 1)
-			engines += (rounds - 1) * (ends + MUNTIN_HOST_LATENCY);
 	}
+	/* A lone matmul needs its tiles to the last, so the next round's come late. */
+	if (chain->nr_members == 1 &&
+	    (chain->in_flight == 1 || chain->members[0].column_chunks > 2))
+		engines += (rounds - 1) * (chain->in_flight * ends + MUNTIN_HOST_LATENCY);
 	bus = cost_bus(machine, full_tiles * cores * usage.lines + fetches * usage.weight_lines);
 	issue = tiles * usage.issue + fetches * usage.weight_issue;
 	if (share % chain->tile_rows || share / chain->tile_rows != (int64_t)tiles)

@@ -45,13 +45,31 @@ static struct range tile_rows(const struct walk *walk, int core, int t)
 	return rows;
 }
 
-static struct tile block_tile(const struct chain *chain, const struct block *block, int t)
+static int64_t slot_address(const struct walk *walk, int t)
 {
+	return walk->chain->slots_start + walk->slots[t] * walk->chain->slot_size;
+}
+
+/* Some of a block's columns. */
+static struct tile block_tile(const struct walk *walk, const struct block *block, int t,
+			      struct range columns)
+{
+	const struct chain *chain = walk->chain;
 	int64_t base = block->shared ? chain->shared_start :
 				       chain->tiles_start + t * chain->tile_size;
 
-	return tile_at(&block->panel, base + block->offset, chain->tile_rows,
-		       side_size(&block->panel.columns));
+	if (block->by_chunk)
+		return tile_at(&block->panel,
+			       slot_address(walk, t) + chain->slot_size - chain->chunk_size,
+			       chain->tile_rows, columns.size);
+	return tile_from(tile_at(&block->panel, base + block->offset, chain->tile_rows,
+				 side_size(&block->panel.columns)),
+			 &block->panel, columns.start);
+}
+
+static struct range all_columns(const struct block *block)
+{
+	return (struct range){ 0, side_size(&block->panel.columns) };
 }
 
 static void load_by_halo(struct steps *steps, struct step *fetch, struct step *spread,
@@ -64,7 +82,7 @@ static void load_by_halo(struct steps *steps, struct step *fetch, struct step *s
 	panel_load(steps, spread, &move);
 }
 
-static void move_block(struct walk *walk, const struct block *block, int t)
+static void move_block(struct walk *walk, const struct block *block, int t, struct range columns)
 {
 	struct step *step = step_create(walk->steps), *spread = step_create(walk->steps);
 	const struct chain *chain = walk->chain;
@@ -73,8 +91,8 @@ static void move_block(struct walk *walk, const struct block *block, int t)
 		.node = chain->members[block->first].node,
 		.panel = &panel,
 		.spot = host_spot(walk->steps, block->panel.operand.buffer, CHANNEL_ACTIVATIONS),
-		.columns = { 0, side_size(&block->panel.columns) },
-		.tile = block_tile(walk->chain, block, t),
+		.columns = columns,
+		.tile = block_tile(walk, block, t, columns),
 	};
 
 	if (chain->window > 1 && !block->by_window && !block->shared) {
@@ -118,24 +136,30 @@ static void load_blocks(struct walk *walk, int m, int t, bool factor)
 		if (block->loaded && block->first == m &&
 		    (!block->shared || (!walk->rounds[t] && !t)) &&
 		    factor == (member->depth && member->block[1] == b))
-			move_block(walk, block, t);
+			move_block(walk, block, t, all_columns(block));
 	}
 }
 
-static void store_result(struct walk *walk, int m, int t)
+/* Stores what is due of a member's result, now that it has these columns. */
+static void store_result(struct walk *walk, const struct member *member, int t,
+			 struct range columns)
 {
-	const struct block *block = &walk->chain->blocks[walk->chain->members[m].block[0]];
+	const struct block *block = &walk->chain->blocks[member->block[0]];
 
-	if (block->stored)
-		move_block(walk, block, t);
+	if (block->by_chunk)
+		move_block(walk, block, t, columns);
+	else if (block->stored && columns.start + columns.size == member->columns)
+		move_block(walk, block, t, all_columns(block));
 }
 
 static void bind_block(const struct walk *walk, const struct member *member, int t,
-		       struct kernel *kernel, int i, int64_t column)
+		       struct kernel *kernel, int i, struct range columns)
 {
 	const struct block *block = &walk->chain->blocks[member->block[i]];
-	struct tile tile = tile_from(block_tile(walk->chain, block, t), &block->panel,
-				     member->first_column[i] + column);
+	struct tile tile;
+
+	columns.start += member->first_column[i];
+	tile = block_tile(walk, block, t, columns);
 
 	if (member->node->kind == MUNTIN_CMD_ATTENTION)
 		windows_operand(kernel, member->node, i, tile);
@@ -162,16 +186,16 @@ static void compute(struct walk *walk, const struct member *member, int t,
 			windows_kernel(&kernel, chain, member->node, sizes[0]);
 		else
 			tile_kernel(&kernel, member->node, sizes);
-		kernel.workspace = chain->slots_start + walk->slots[t] * chain->slot_size;
+		kernel.workspace = slot_address(walk, t);
 		kernel.workspace_size = member->room + MUNTIN_MIN_WORKSPACE;
 		for (int i = 0; i < member->node->nr_operands; i++) {
 			if (!chunk)
-				bind_block(walk, member, t, &kernel, i, 0);
+				bind_block(walk, member, t, &kernel, i, (struct range){ 0 });
 			else if (i == 2)
 				tile_operand(&kernel, i, chunk->weights, 1, 2);
 			else
 				bind_block(walk, member, t, &kernel, i,
-					   i == 1 ? chunk->depth.start : chunk->columns.start);
+					   i == 1 ? chunk->depth : chunk->columns);
 		}
 		if (chunk && !(chunk->first && chunk->last))
 			tile_partial_sums(&kernel, member->room, chunk->first, chunk->last);
@@ -200,7 +224,8 @@ static void run_followers(struct walk *walk, int m, int t)
 			return;
 		load_blocks(walk, m, t, false);
 		compute(walk, &chain->members[m], t, NULL);
-		store_result(walk, m, t);
+		store_result(walk, &chain->members[m], t,
+			     (struct range){ 0, chain->members[m].columns });
 		/* With no matmul to pace them, the tiles take turns. */
 		if (m == chain->nr_members - 1 && !walk->has_matmul) {
 			walk->rounds[t]++;
@@ -267,10 +292,10 @@ static void run_matmul(struct walk *walk, int m)
 			if (chunk.first)
 				take_slot(walk, t);
 			compute(walk, member, t, &chunk);
-			if (i == nr_chunks - 1) {
-				store_result(walk, m, t);
+			if (chunk.last)
+				store_result(walk, member, t, chunk.columns);
+			if (i == nr_chunks - 1)
 				run_followers(walk, m + 1, t);
-			}
 		}
 	}
 }

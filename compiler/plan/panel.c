@@ -66,9 +66,8 @@ int panel_channel(const struct panel *panel, const struct ir_node *node)
 {
 	const struct ir_buffer *buffer = panel->operand.buffer;
 
-	return buffer->storage == IR_WEIGHT || (buffer->folded && !node->setup) ?
-		       CHANNEL_WEIGHTS :
-		       CHANNEL_ACTIVATIONS;
+	return !buffer->nr_writes || (buffer->folded && !node->setup) ? CHANNEL_WEIGHTS :
+									CHANNEL_ACTIVATIONS;
 }
 
 bool same_side(const struct side *a, const struct side *b)
