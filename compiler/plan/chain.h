@@ -16,6 +16,7 @@
 #define MAX_MEMBERS 20
 #define MAX_BLOCKS 64
 #define MAX_IN_FLIGHT 2
+#define MAX_SLABS 4
 
 /* The scratchpad that holds one operand. */
 struct block {
@@ -28,6 +29,11 @@ struct block {
 
 	int64_t offset; /* from the start of the tile's blocks, or of the shared ones */
 	int64_t size, halo_size; /* the halo follows the tile */
+	/*
+	 * A tile that is spread from a halo may lie in several matrices, one for each line of the
+	 * filter, so that the matmul can start on the first while the others are being filled.
+	 */
+	int64_t slabs;
 };
 
 struct member {

@@ -52,6 +52,23 @@ static void place_block(struct chain *chain, struct block *block, struct block *
 	placed[at] = block;
 }
 
+static int64_t count_slabs(const struct chain *chain, const struct block *block)
+{
+	const struct member *member = &chain->members[block->first];
+	const struct side *columns = &block->panel.columns;
+
+	/* With two tiles in flight, the other's matmul hides the filling. */
+	if (!block->halo_size || chain->in_flight > 1 || block->last != block->first ||
+	    !member->depth || block != &chain->blocks[member->block[1]] || columns->nr_dims != 2 ||
+	    columns->size[0] > MAX_SLABS || columns->size[1] % MUNTIN_LANES)
+		return 1;
+	for (int i = 3; i < member->node->nr_operands; i++) {
+		if (member->block[i] == member->block[1])
+			return 1;
+	}
+	return columns->size[0];
+}
+
 /* The largest go first, and the others fill the gaps. */
 static void place_blocks(struct chain *chain)
 {
@@ -70,6 +87,7 @@ static void place_blocks(struct chain *chain)
 		block->halo_size = block->loaded && !block->shared && chain->window == 1 ?
 					   halo_bytes(&block->panel, rows) :
 					   0;
+		block->slabs = count_slabs(chain, block);
 		if (block->shared) {
 			block->offset = shared_size;
 			shared_size += block->size;
@@ -137,7 +155,8 @@ static bool choose_chunks(struct chain *chain, const struct machine *machine)
 		lanes = limit / tile_bytes(&m->weights, width, MUNTIN_LANES);
 		if (lanes < 1)
 			return false;
-		m->depth_chunks = div_up(m->depth, lanes * MUNTIN_LANES);
+		m->depth_chunks = round_up(div_up(m->depth, lanes * MUNTIN_LANES),
+					   chain->blocks[m->block[1]].slabs);
 		total += m->column_chunks * m->depth_chunks *
 			 tile_bytes(&m->weights, width, widest(m->depth, m->depth_chunks));
 	}
@@ -149,7 +168,7 @@ static bool choose_chunks(struct chain *chain, const struct machine *machine)
 struct usage {
 	double matrix, vector, issue;
 	double exposed; /* vector work that the next matmul must wait for */
-	double lines, on_chip_lines;
+	double lines, on_chip_lines, first_slabs;
 	double end_lines; /* those that the first kernel waits for, or that follow the last */
 	int barriers, shapes;
 	double weight_lines, weight_issue;
@@ -212,13 +231,15 @@ static void use_block(const struct chain *chain, const struct block *block, stru
 		return;
 	if (block->halo_size) {
 		usage->on_chip_lines += lines;
+		usage->first_slabs += lines / (double)block->slabs;
 		lines = (double)block->halo_size / MUNTIN_LINE_SIZE;
 	}
 	usage->lines += lines;
 	/* A tile that starts and ends inside a line is in three pieces. */
-	usage->issue +=
-		COST_TRANSFER * (block->halo_size > 0) +
-		COST_TRANSFER * (chain->window == 1 && chain->granule % line_of(block) ? 3 : 1);
+	usage->issue += COST_TRANSFER *
+			((block->halo_size > 0) +
+			 (double)block->slabs *
+				 (chain->window == 1 && chain->granule % line_of(block) ? 3 : 1));
 	if (block->loaded ? block->first == 0 || first->exchanges :
 			    block->first == chain->nr_members - 1 || first[1].exchanges)
 		usage->end_lines += block->by_chunk ? lines / (double)first->column_chunks : lines;
@@ -241,7 +262,7 @@ static double estimate(const struct chain *chain, const struct machine *machine)
 	/* The matrix engine takes no less for a short tile. */
 	if (chain->tile_rows - chain->granule < MUNTIN_LANES)
 		full_tiles = tiles;
-	ends = cost_bus(machine, cores * usage.end_lines) + usage.on_chip_lines;
+	ends = cost_bus(machine, cores * usage.end_lines) + usage.first_slabs;
 	if (chain->in_flight > 1) {
 		engines = full_tiles * cost_overlap(cost_overlap(usage.matrix, usage.vector),
 						    usage.on_chip_lines);

@@ -58,13 +58,16 @@ static struct tile block_tile(const struct walk *walk, const struct block *block
 	int64_t base = block->shared ? chain->shared_start :
 				       chain->tiles_start + t * chain->tile_size;
 
+	int64_t width = side_size(&block->panel.columns) / block->slabs;
+
 	if (block->by_chunk)
 		return tile_at(&block->panel,
 			       slot_address(walk, t) + chain->slot_size - chain->chunk_size,
 			       chain->tile_rows, columns.size);
-	return tile_from(tile_at(&block->panel, base + block->offset, chain->tile_rows,
-				 side_size(&block->panel.columns)),
-			 &block->panel, columns.start);
+	base += block->offset +
+		columns.start / width * tile_bytes(&block->panel, chain->tile_rows, width);
+	return tile_from(tile_at(&block->panel, base, chain->tile_rows, width), &block->panel,
+			 columns.start % width);
 }
 
 static struct range all_columns(const struct block *block)
@@ -72,19 +75,25 @@ static struct range all_columns(const struct block *block)
 	return (struct range){ 0, side_size(&block->panel.columns) };
 }
 
-static void load_by_halo(struct steps *steps, struct step *fetch, struct step *spread,
-			 struct move move, int64_t address)
+/* steps[0] fetches the halo, and each of the others fills one slab from it. */
+static void load_by_halo(struct walk *walk, const struct block *block, int t, struct move move,
+			 struct step **steps)
 {
-	struct panel on_chip = halo_load(steps, fetch, &move, address);
+	int64_t address = move.tile.address + block->size, width = move.columns.size / block->slabs;
+	struct panel on_chip = halo_load(walk->steps, steps[0], &move, address);
 
 	move.panel = &on_chip;
 	move.spot = chip_spot(address, CHANNEL_ACTIVATIONS);
-	panel_load(steps, spread, &move);
+	for (int64_t slab = 0; slab < block->slabs; slab++) {
+		move.columns = (struct range){ slab * width, width };
+		move.tile = block_tile(walk, block, t, move.columns);
+		panel_load(walk->steps, steps[1 + slab], &move);
+	}
 }
 
 static void move_block(struct walk *walk, const struct block *block, int t, struct range columns)
 {
-	struct step *step = step_create(walk->steps), *spread = step_create(walk->steps);
+	struct step *steps[1 + MAX_SLABS];
 	const struct chain *chain = walk->chain;
 	struct panel panel = block->panel;
 	struct move move = {
@@ -95,6 +104,8 @@ static void move_block(struct walk *walk, const struct block *block, int t, stru
 		.tile = block_tile(walk, block, t, columns),
 	};
 
+	for (int i = 0; i <= MAX_SLABS; i++)
+		steps[i] = step_create(walk->steps);
 	if (chain->window > 1 && !block->by_window && !block->shared) {
 		windows_rows_of(chain, &block->panel, &panel.rows);
 		move.wraps = chain->wraps;
@@ -108,20 +119,17 @@ static void move_block(struct walk *walk, const struct block *block, int t, stru
 		if (!move.rows.size)
 			continue;
 		if (block->stored)
-			panel_store(walk->steps, step, &move);
+			panel_store(walk->steps, steps[0], &move);
 		else if (block->halo_size)
-			load_by_halo(walk->steps, step, spread, move,
-				     move.tile.address + block->size);
+			load_by_halo(walk, block, t, move, steps);
 		else
-			panel_load(walk->steps, step, &move);
+			panel_load(walk->steps, steps[0], &move);
 	}
-	if (block->stored) {
-		steps_append(walk->steps, step);
-		return;
-	}
-	steps_prefetch(walk->steps, step, CHANNEL_ACTIVATIONS,
-		       block->shared ? SHARED_LEAD : ANY_LEAD);
-	steps_prefetch(walk->steps, spread, CHANNEL_ACTIVATIONS, ANY_LEAD);
+	if (block->stored)
+		steps_append(walk->steps, steps[0]);
+	for (int i = 0; block->loaded && i <= block->slabs; i++)
+		steps_prefetch(walk->steps, steps[i], CHANNEL_ACTIVATIONS,
+			       block->shared ? SHARED_LEAD : ANY_LEAD);
 }
 
 /* Loads the blocks that a member is the first to need: its left factor, or all the others. */
