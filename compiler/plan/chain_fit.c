@@ -10,7 +10,7 @@
 #include "cost.h"
 
 /* The ring holds this many chunks or more: in use, arriving, and waiting for the other cores. */
-#define RING_CHUNKS 4
+#define RING_CHUNKS 5
 #define MAX_CHUNK_BYTES (128LL << 10)
 
 static const int tile_heights[] = { 256, 224, 200, 168, 128, 112, 100, 84,

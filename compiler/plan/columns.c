@@ -12,7 +12,7 @@
 
 /* Parts of the scratchpad, as divisors. */
 #define SUMS_PART 16
-#define CHUNK_PART 14
+#define CHUNK_PART 18
 #define RESIDENT_PART 3
 #define HALO_PART 4
 

@@ -7,7 +7,7 @@
 
 /* What the firmware takes to check a descriptor and issue its operations. */
 #define COST_KERNEL 600
-#define COST_TRANSFER 300
+#define COST_TRANSFER 220
 
 /* And what it takes more for a kernel of a shape that it has not met lately. */
 #define COST_NEW_SHAPE 800
