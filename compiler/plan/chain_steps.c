@@ -59,15 +59,15 @@ static struct tile block_tile(const struct walk *walk, const struct block *block
 				       chain->tiles_start + t * chain->tile_size;
 
 	int64_t width = side_size(&block->panel.columns) / block->slabs;
+	int64_t slab = block->slabs > 1 ? columns.start / width : 0;
 
 	if (block->by_chunk)
 		return tile_at(&block->panel,
 			       slot_address(walk, t) + chain->slot_size - chain->chunk_size,
 			       chain->tile_rows, columns.size);
-	base += block->offset +
-		columns.start / width * tile_bytes(&block->panel, chain->tile_rows, width);
+	base += block->offset + slab * tile_bytes(&block->panel, chain->tile_rows, width);
 	return tile_from(tile_at(&block->panel, base, chain->tile_rows, width), &block->panel,
-			 columns.start % width);
+			 columns.start - slab * width);
 }
 
 static struct range all_columns(const struct block *block)
