@@ -9,6 +9,12 @@ npy_dep = declare_dependency(
 )
 
 test('npy', executable('test_npy', 'test_npy.c', dependencies: [npy_dep, cli_test_deps]), suite: 'cli')
+test(
+  'released',
+  executable('test_released', 'test_released.c', dependencies: [npy_dep, cli_test_deps]),
+  args: meson.current_source_dir() / 'released',
+  suite: 'cli',
+)
 
 foreach name, arguments : {'run': accel_example, 'bring_up': [firmware_image, firmware_elf]}
   test(

@@ -17,6 +17,13 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
+static struct accel_device *device;
+
+static void close_device(void)
+{
+	accel_device_close(device);
+}
+
 /* Touches both ends of every tensor. */
 static void use_tensors(struct accel_model *model)
 {
@@ -54,7 +61,6 @@ static void use_model(struct accel_model *model)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const struct accel_model_options options = { .size = sizeof(options), .budget = BUDGET };
-	static struct accel_device *device;
 	static struct sample sample;
 	struct accel_model *model;
 	struct accel_error error;
@@ -62,7 +68,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t length;
 	int fd;
 
-	device = device ?: accel_device_open("sim", NULL, NULL);
+	if (!device) {
+		device = accel_device_open("sim", NULL, NULL);
+		atexit(close_device);
+	}
 	sample_init(&sample);
 	bytes = sample_bytes(&sample, &length);
 	/* Each three bytes are a position and a change. */
