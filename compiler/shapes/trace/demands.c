@@ -68,6 +68,7 @@ struct expr *demand_quotient(const struct call *call, struct expr *a, struct exp
 {
 	struct expr *dividend = a, *divisor = b;
 
+	demand(call, b, EXPR_GE, NUMBER(1));
 	/* A constant divisor stays whole, so that a message shows the user's own number. */
 	if (b->op != EXPR_INTEGER)
 		algebra_cancel(call->pool, &dividend, &divisor);

@@ -103,19 +103,28 @@ static struct value *encode(struct call *call)
 	return copy_tensor(call, source.tensor);
 }
 
+/* The target's mask is at `masks` and its padding at `paddings`. The memory's follow each. */
+static struct value *attend_to_memory(struct call *call, const char *prefix,
+				      const struct value *tensor, struct sequence memory, int masks,
+				      int paddings)
+{
+	struct sequence target = take_sequence(call, tensor, prefix, "embed_dim");
+
+	demand_attention(call, prefix, target, target, call_argument(call, masks, "tgt_mask"),
+			 call_argument(call, paddings, "tgt_key_padding_mask"));
+	demand_attention(call, prefix, target, memory,
+			 call_argument(call, masks + 1, "memory_mask"),
+			 call_argument(call, paddings + 1, "memory_key_padding_mask"));
+	return copy_tensor(call, tensor);
+}
+
 static struct value *decode(struct call *call)
 {
 	const char *prefix = attention_prefix(call);
-	struct sequence target =
-		take_sequence(call, call_tensor(call, 0, "tgt"), prefix, "embed_dim");
 	struct sequence memory =
 		take_sequence(call, call_tensor(call, 1, "memory"), prefix, "embed_dim");
 
-	demand_attention(call, prefix, target, target, call_argument(call, 2, "tgt_mask"),
-			 call_argument(call, 4, "tgt_key_padding_mask"));
-	demand_attention(call, prefix, target, memory, call_argument(call, 3, "memory_mask"),
-			 call_argument(call, 5, "memory_key_padding_mask"));
-	return copy_tensor(call, target.tensor);
+	return attend_to_memory(call, prefix, call_tensor(call, 0, "tgt"), memory, 2, 4);
 }
 
 static struct value *transform(struct call *call)
@@ -123,16 +132,10 @@ static struct value *transform(struct call *call)
 	const char *prefix = "decoder.layers.0.self_attn.";
 	struct sequence source =
 		take_sequence(call, call_tensor(call, 0, "src"), prefix, "embed_dim");
-	struct sequence target =
-		take_sequence(call, call_tensor(call, 1, "tgt"), prefix, "embed_dim");
 
 	demand_attention(call, prefix, source, source, call_argument(call, 2, "src_mask"),
 			 call_argument(call, 5, "src_key_padding_mask"));
-	demand_attention(call, prefix, target, target, call_argument(call, 3, "tgt_mask"),
-			 call_argument(call, 6, "tgt_key_padding_mask"));
-	demand_attention(call, prefix, target, source, call_argument(call, 4, "memory_mask"),
-			 call_argument(call, 7, "memory_key_padding_mask"));
-	return copy_tensor(call, target.tensor);
+	return attend_to_memory(call, prefix, call_tensor(call, 1, "tgt"), source, 3, 6);
 }
 
 /* Checks any state that was given, and returns the new one. `cell` is NULL but in an LSTM. */
