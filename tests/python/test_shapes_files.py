@@ -99,7 +99,7 @@ def rewrite_graph(path, change):
     ("old", "new", "cause"),
     [
         ("Mul(Integer(2), ", "Add(Integer(4), ", r"\[18\].*\[13\]|\[13\].*\[18\]"),
-        ('"guards_code": [', '"guards_code": ["open(\'made\', \'w\')"', "cannot read the guard"),
+        ('"guards_code": [', "\"guards_code\": [\"open('made', 'w')\"", "cannot read the guard"),
     ],
 )
 def test_refuses_a_wrong_formula_or_an_unreadable_guard(tmp_path, old, new, cause):
