@@ -10,10 +10,7 @@
 
 static bool is_zip_with(const unsigned char *head, const char *name)
 {
-	for (size_t at = 0; AT(0, "PK\3\4") && at + strlen(name) <= FOREIGN_HEAD_SIZE; at++)
-		if (!memcmp(head + at, name, strlen(name)))
-			return true;
-	return false;
+	return AT(0, "PK\3\4") && memmem(head, FOREIGN_HEAD_SIZE, name, strlen(name));
 }
 
 const char *foreign_file_advice(const unsigned char head[FOREIGN_HEAD_SIZE])
