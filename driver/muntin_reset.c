@@ -183,6 +183,7 @@ static enum muntin_dump_reason muntin_reset_halt(struct muntin_device *mdev, boo
 	muntin_ring_salvage_all(mdev, last_cookie, &verdict);
 	if (reason && reason != MUNTIN_DUMP_REQUESTED)
 		muntin_reset_limit_retries(mdev);
+	muntin_ring_empty_all(mdev);
 	spin_unlock_irq(&mdev->lock);
 	return reason;
 }

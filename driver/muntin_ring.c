@@ -113,6 +113,7 @@ void muntin_ring_abort_cancelled(struct muntin_device *mdev)
 		muntin_write(mdev, MUNTIN_REG_JOB_ABORT, cookie);
 }
 
+/* The caller rings the doorbell. */
 static void muntin_ring_publish(struct muntin_device *mdev, struct muntin_host_ring *ring)
 {
 	for (; ring->published != ring->pushed; ring->published++) {
@@ -128,10 +129,9 @@ static void muntin_ring_publish(struct muntin_device *mdev, struct muntin_host_r
 		trace_muntin_job_publish(job);
 	}
 
-	/* The entries go before the index. The doorbell is ordered after both. */
+	/* The entries go before the index. */
 	dma_wmb();
 	WRITE_ONCE(ring->shared->submitted, ring->published);
-	muntin_write(mdev, MUNTIN_REG_DOORBELL, ring->number);
 	muntin_reset_arm_watchdog(mdev);
 }
 
@@ -141,8 +141,7 @@ void muntin_ring_push(struct muntin_sched_job *job)
 	struct muntin_host_ring *ring = job->queue->ring;
 	struct muntin_device *mdev = job->queue->mdev;
 
-	lockdep_assert_held(&mdev->lock);
-
+	spin_lock_irq(&mdev->lock);
 	job->cookie = ++mdev->nr_pushed * MUNTIN_NR_QUEUES + ring->number;
 	ring->jobs[ring->pushed++ % MUNTIN_RING_ENTRIES] = job;
 	__set_bit(ring->number, mdev->busy_rings);
@@ -151,6 +150,12 @@ void muntin_ring_push(struct muntin_sched_job *job)
 		muntin_ring_publish(mdev, ring);
 	else if (mdev->state == MUNTIN_STATE_GONE)
 		muntin_ring_fail_all(mdev, MUNTIN_STATUS_DEVICE_GONE);
+	spin_unlock_irq(&mdev->lock);
+
+	/* The answer may come before this write returns, and its interrupt needs the lock. */
+	guard(mutex)(&mdev->run_lock);
+	if (mdev->firmware.cores_running)
+		muntin_write(mdev, MUNTIN_REG_DOORBELL, ring->number);
 }
 
 static struct muntin_sched_job *muntin_ring_oldest(struct muntin_host_ring *ring)
@@ -311,8 +316,8 @@ void muntin_ring_fail_all(struct muntin_device *mdev, enum muntin_status status)
 			muntin_ring_retire(mdev, mdev->rings[number], &result);
 }
 
-/* Gives freshly booted firmware the jobs that are left. */
-void muntin_ring_restart_all(struct muntin_device *mdev)
+/* With the cores stopped, takes back every job and forgets what the firmware wrote. */
+void muntin_ring_empty_all(struct muntin_device *mdev)
 {
 	unsigned int number;
 
@@ -323,9 +328,24 @@ void muntin_ring_restart_all(struct muntin_device *mdev)
 		ring->published = ring->completed;
 		ring->shared->submitted = ring->completed;
 		ring->shared->completed = ring->completed;
-		if (ring->queue)
-			muntin_ring_update(mdev, ring);
-		if (test_bit(number, mdev->busy_rings))
+	}
+}
+
+/* Gives freshly booted firmware the jobs that are left. */
+void muntin_ring_restart_all(struct muntin_device *mdev)
+{
+	unsigned int number;
+
+	for (number = 0; number < MUNTIN_NR_QUEUES && mdev->rings[number]; number++) {
+		struct muntin_host_ring *ring = mdev->rings[number];
+
+		if (!ring->queue)
+			continue;
+
+		muntin_ring_update(mdev, ring);
+		if (test_bit(number, mdev->busy_rings)) {
 			muntin_ring_publish(mdev, ring);
+			muntin_write(mdev, MUNTIN_REG_DOORBELL, number);
+		}
 	}
 }

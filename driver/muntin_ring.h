@@ -21,17 +21,18 @@ struct muntin_host_ring {
 };
 
 int muntin_ring_acquire(struct muntin_queue *queue);
+void muntin_ring_push(struct muntin_sched_job *job);
 void muntin_ring_abort_cancelled(struct muntin_device *mdev);
 
 /* The rest need muntin_device.lock. */
 void muntin_ring_update(struct muntin_device *mdev, struct muntin_host_ring *ring);
-void muntin_ring_push(struct muntin_sched_job *job);
 void muntin_ring_harvest_all(struct muntin_device *mdev);
 void muntin_ring_hold_all(struct muntin_device *mdev);
 bool muntin_ring_all_answered(struct muntin_device *mdev);
 void muntin_ring_salvage_all(struct muntin_device *mdev, u64 last_cookie,
 			     const struct muntin_job_result *verdict);
 void muntin_ring_fail_all(struct muntin_device *mdev, enum muntin_status status);
+void muntin_ring_empty_all(struct muntin_device *mdev);
 void muntin_ring_restart_all(struct muntin_device *mdev);
 
 #endif

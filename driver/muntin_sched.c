@@ -56,10 +56,10 @@ static struct muntin_sched_job *to_muntin_sched_job(struct drm_sched_job *base)
 static struct dma_fence *muntin_sched_run_job(struct drm_sched_job *base)
 {
 	struct muntin_sched_job *job = to_muntin_sched_job(base);
+	bool cookie = dma_fence_begin_signalling();
 
-	spin_lock_irq(&job->queue->mdev->lock);
 	muntin_ring_push(job);
-	spin_unlock_irq(&job->queue->mdev->lock);
+	dma_fence_end_signalling(cookie);
 	return dma_fence_get(&job->fence->base);
 }
 

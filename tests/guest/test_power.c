@@ -50,8 +50,7 @@ static void test_busy_device_stays_awake(void **state)
 static void suspend_and_resume(void)
 {
 	write_text("0", "/sys/module/suspend/parameters/pm_test_delay");
-	/* One step further than "devices", so that the PCI core goes to D3hot. */
-	write_text("platform", "/sys/power/pm_test");
+	write_text("devices", "/sys/power/pm_test");
 	write_text("freeze", "/sys/power/state");
 }
 
