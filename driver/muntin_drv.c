@@ -120,7 +120,7 @@ static void muntin_pci_reset_done(struct pci_dev *pdev)
 }
 
 /* A job cannot be stopped and run again, so one that outlasts this keeps the system awake. */
-#define MUNTIN_SUSPEND_WAIT_MS 20000
+#define MUNTIN_SUSPEND_WAIT_MS 10000
 
 static int muntin_pm_suspend(struct device *dev)
 {

@@ -147,12 +147,13 @@ static void muntin_reset_limit_retries(struct muntin_device *mdev)
 {
 	struct muntin_reset *reset = &mdev->reset;
 
-	if (mdev->nr_retired != reset->retired_at_reset ||
-	    bitmap_empty(mdev->busy_rings, MUNTIN_NR_QUEUES))
+	if (mdev->nr_retired != reset->retired_at_reset)
 		reset->nr_fruitless = 0;
-	else if (++reset->nr_fruitless >= MUNTIN_MAX_FRUITLESS_RESETS)
-		muntin_ring_fail_all(mdev, MUNTIN_STATUS_DEVICE_HUNG);
 	reset->retired_at_reset = mdev->nr_retired;
+
+	if (!bitmap_empty(mdev->busy_rings, MUNTIN_NR_QUEUES) &&
+	    ++reset->nr_fruitless >= MUNTIN_MAX_FRUITLESS_RESETS)
+		muntin_ring_fail_all(mdev, MUNTIN_STATUS_DEVICE_HUNG);
 }
 
 /* Returns why the device needed a reset, or zero if it was well. */

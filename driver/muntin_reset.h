@@ -30,7 +30,7 @@ struct muntin_reset {
 	struct muntin_progress progress;
 	unsigned int still_ms; /* how long progress has been the same */
 	u64 retired_at_reset;
-	unsigned int nr_fruitless; /* resets in a row with jobs waiting and none ended */
+	unsigned int nr_fruitless; /* resets that left jobs waiting, since one last ended */
 };
 
 unsigned int muntin_reset_hang_timeout_ms(void);

@@ -71,13 +71,13 @@ static void test_remove_in_use_and_rescan(void **state)
 
 static void test_unbind_during_recovery(void **state)
 {
+	pid_t resetter;
 	int fence;
 
 	set_hang_timeout(0);
 	device_inject(0, "hang:tag=2");
 	fence = job_fence(blocker_start(*state));
-	pid_t resetter = child_fork();
-
+	resetter = child_fork();
 	if (!resetter) {
 		try_write_text("1", DEBUGFS "reset", device_address(0));
 		_exit(0);

@@ -47,11 +47,16 @@ static void test_busy_device_stays_awake(void **state)
 	set_autosuspend_delay("10000");
 }
 
-static void suspend_and_resume(void)
+static int try_suspend(void)
 {
 	write_text("0", "/sys/module/suspend/parameters/pm_test_delay");
 	write_text("devices", "/sys/power/pm_test");
-	write_text("freeze", "/sys/power/state");
+	return try_write_text("freeze", "/sys/power/state");
+}
+
+static void suspend_and_resume(void)
+{
+	assert_int_equal(try_suspend(), 0);
 }
 
 static void reset_function(void)
@@ -112,6 +117,23 @@ static void test_suspend_when_hung(void **state)
 	assert_ends(innocent, OK);
 }
 
+/* With no watchdog, a hung job is as long as any, and keeps the host idle. */
+static void test_long_job_refuses_suspend(void **state)
+{
+	struct client *other = client_open(0);
+	struct job held_back;
+
+	set_hang_timeout(0);
+	device_inject(0, "hang:tag=2");
+	blocker_start(*state);
+	held_back = submit(other, increment_job(other, 0));
+	assert_int_equal(try_suspend(), -EBUSY);
+
+	set_hang_timeout(SHORT_HANG_MS);
+	assert_ends(held_back, OK);
+	assert_int_equal(other->data.words[0], 1);
+}
+
 static void test_function_reset_when_idle(void **state)
 {
 	interrupt_idle_device(*state, reset_function);
@@ -130,6 +152,7 @@ int run_power_tests(void)
 		TEST(test_suspend_when_idle),
 		TEST(test_suspend_when_busy),
 		TEST(test_suspend_when_hung),
+		TEST(test_long_job_refuses_suspend),
 		TEST(test_function_reset_when_idle),
 		TEST(test_function_reset_when_busy),
 	};

@@ -186,13 +186,16 @@ static void test_lost_interrupt(void **state)
 
 static void test_firmware_never_starts_a_job(void **state)
 {
+	struct client *client = *state;
+
 	set_hang_timeout(SHORT_HANG_MS);
-	assert_works(*state);
-	device_reset(0);
-	device_inject(0, "spin:job=1,spin:job=2,spin:job=3,spin:job=4");
-	assert_ends(submit(*state, empty_job(*state)), DEVICE_HUNG);
-	assert_int_equal(queue_state(*state, 1).banned, 0);
-	assert_works(*state);
+	device_inject(0, "spin:job=1,spin:job=2,spin:job=3");
+	assert_ends(submit(client, empty_job(client)), DEVICE_HUNG);
+	assert_int_equal(queue_state(client, client->queue).banned, 0);
+
+	/* The next job gets as many tries. */
+	device_inject(0, "spin:job=1,spin:job=2");
+	assert_works(client);
 }
 
 static void test_reset_lets_the_running_job_finish(void **state)

@@ -23,9 +23,11 @@ static void assert_device_reads(struct client *client, const struct buffer *buff
 static void share_and_close(struct client *clients[3], const int order[3])
 {
 	uint64_t before = shared_memory_kib();
-	struct buffer views[3] = { buffer_create(clients[0], BIG_KIB * 1024, 0) };
-	int dma_buf = buffer_export(clients[0], &views[0]);
+	struct buffer views[3];
+	int dma_buf;
 
+	views[0] = buffer_create(clients[0], BIG_KIB * 1024, 0);
+	dma_buf = buffer_export(clients[0], &views[0]);
 	views[0].words[0] = 42;
 	views[1] = buffer_import(clients[1], dma_buf);
 	views[2] = buffer_import(clients[2], dma_buf);

@@ -26,7 +26,7 @@ void sleep_ms(unsigned int milliseconds);
 	}
 
 /* Paths are formats. What is read ends with a zero, and lasts until the next read. */
-#define PATH_FORMAT(index) __attribute__((format(printf, index, index + 1)))
+#define PATH_FORMAT(index) __attribute__((format(printf, index, (index) + 1)))
 PATH_FORMAT(1) const char *read_text(const char *path, ...);
 PATH_FORMAT(2) int try_write_text(const char *text, const char *path, ...);
 #define write_text(...) assert_int_equal(try_write_text(__VA_ARGS__), 0)
