@@ -140,7 +140,7 @@ struct ir_graph {
 };
 
 #define ir_for_each_node(node, graph) \
-	for (struct ir_node *node = (graph)->first; node; node = node->next)
+	for (struct ir_node * (node) = (graph)->first; (node); (node) = (node)->next)
 
 /* Returns NULL when there is no memory. */
 struct ir_graph *ir_graph_create(void);

@@ -12,11 +12,12 @@ struct ir_use {
 	int operand;
 };
 
-#define ir_for_each_use(use, buffer) for (struct ir_use *use = (buffer)->uses; use; use = use->next)
+#define ir_for_each_use(use, buffer) \
+	for (struct ir_use * (use) = (buffer)->uses; (use); (use) = (use)->next)
 
 /* A removed node keeps its links, so either walk may remove the node that it is at. */
 #define ir_for_each_node_reverse(node, graph) \
-	for (struct ir_node *node = (graph)->last; node; node = node->prev)
+	for (struct ir_node * (node) = (graph)->last; (node); (node) = (node)->prev)
 
 static inline bool ir_writes(const struct ir_node *node, int operand)
 {

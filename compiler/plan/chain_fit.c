@@ -360,7 +360,7 @@ double chain_fit(struct chain *chain, const struct machine *machine)
 	try_granule(chain, machine, chain->window, &best);
 	if (chain->window == 1 && line > 1 && line <= MUNTIN_MATRIX_MAX)
 		try_granule(chain, machine, line, &best);
-	if (best.cycles == COST_IMPOSSIBLE)
+	if (!best.granule)
 		return COST_IMPOSSIBLE;
 	choose_tiles(chain, machine, &best);
 	return try_sums(chain, machine, best.sums_limit);

@@ -43,7 +43,7 @@ struct columns {
 
 static bool read_node(struct columns *plan, const struct ir_node *node)
 {
-	plan->node = node;
+	*plan = (struct columns){ .node = node };
 	plan->m = ir_role_size(node, MUNTIN_ROLE_M);
 	plan->n = ir_role_size(node, MUNTIN_ROLE_N);
 	plan->k = ir_role_size(node, MUNTIN_ROLE_K);
@@ -104,7 +104,7 @@ static bool fit(struct columns *plan, const struct machine *machine, const struc
 	share = nth_part(plan->n, MUNTIN_LANES, plan->nr_cores, 0).size;
 	lanes = machine->scratchpad / SUMS_PART / (plan->m * MUNTIN_LANES * 4);
 	lanes = max64(1, min64(lanes, MUNTIN_MATRIX_MAX / MUNTIN_LANES));
-	plan->column_chunks = div_up(share, lanes * MUNTIN_LANES);
+	plan->column_chunks = max64(1, div_up(share, lanes * MUNTIN_LANES));
 	plan->width = nth_part(share, MUNTIN_LANES, plan->column_chunks, 0).size;
 	/* A share that ends in a narrow part may be no larger than one that does not. */
 	plan->width = round_up(plan->width, MUNTIN_LANES);
@@ -312,7 +312,8 @@ void columns_steps(struct steps *steps, const struct ir_node *node)
 {
 	struct columns plan;
 
-	fit(&plan, &steps->plan->machine, node);
+	if (!fit(&plan, &steps->plan->machine, node))
+		ir_fail(steps->plan->graph, "a matmul that was planned by columns does not fit");
 	steps_begin_stage(steps, plan.ring_start);
 	if (plan.halo_size) {
 		struct move move = left_move(steps, &plan, 0);

@@ -14,6 +14,6 @@ struct description {
 	size_t nr_tensors, nr_layers, nr_buffers;
 };
 
-void plan_describe(struct plan *plan, struct description *description);
+void plan_describe(struct plan *plan, struct description *out);
 
 #endif

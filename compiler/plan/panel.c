@@ -348,6 +348,7 @@ struct panel halo_load(struct steps *steps, struct step *step, const struct move
 
 	halo.operand.offset += first;
 	part.panel = &halo;
+	part.wraps = NULL;
 	part.rows = (struct range){ 0, side_size(&halo.rows) };
 	part.columns = (struct range){ 0, length };
 	part.tile = tile_at(&halo, address, part.rows.size, length);

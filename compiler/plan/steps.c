@@ -12,6 +12,8 @@ void steps_init(struct steps *steps, struct plan *plan)
 	*steps = (struct steps){ .plan = plan };
 	steps->head.prev = &steps->head;
 	steps->head.next = &steps->head;
+	for (int i = 0; i < MAX_PREFETCHES; i++)
+		steps->requested[i] = &steps->head;
 }
 
 void steps_begin_stage(struct steps *steps, int64_t ring_start)
@@ -271,7 +273,7 @@ static int slack_after(const struct step *earlier, const struct step *load)
 /* The last step that the load may not pass, as it would be too far ahead. */
 static struct step *count_request(struct steps *steps, const struct step *load)
 {
-	struct step *limit = NULL;
+	struct step *limit = &steps->head;
 
 	/* A multicast is two operations, with its signal. */
 	for (int i = 0; i <= is_multicast(load->first, load->first->accesses); i++) {
@@ -290,7 +292,7 @@ void steps_prefetch(struct steps *steps, struct step *step, int channel, int lea
 
 	if (!step->first)
 		return;
-	limit = channel == CHANNEL_WEIGHTS ? count_request(steps, step) : NULL;
+	limit = channel == CHANNEL_WEIGHTS ? count_request(steps, step) : &steps->head;
 	for (; after != &steps->head && after != limit && !after->loads[channel];
 	     after = after->prev) {
 		slack = slack_after(after, step);

@@ -127,6 +127,6 @@ void steps_synchronize(struct steps *steps);
 #define for_each_task(task, steps)                                             \
 	for (struct step *step_ = (steps)->head.next; step_ != &(steps)->head; \
 	     step_ = step_->next)                                              \
-		for (struct task *task = step_->first; task; task = task->next)
+		for (struct task * (task) = step_->first; (task); (task) = (task)->next)
 
 #endif

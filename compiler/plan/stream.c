@@ -18,8 +18,8 @@
 #define EXPOSED_SHARE 0.3
 
 struct split {
-	int dim[NR_CUTS]; /* -1 for no cut */
-	int parts[NR_CUTS];
+	int dim[NR_CUTS];
+	int parts[NR_CUTS]; /* zero for no cut */
 	double cycles;
 };
 
@@ -37,7 +37,7 @@ static bool take_part(struct ir_node *node, const struct split *split, int core)
 		int d = split->dim[c], parts = split->parts[c];
 		struct range part;
 
-		if (d < 0)
+		if (!parts)
 			continue;
 		part = nth_part(node->dims[d].size, granule(node, d, parts), parts, core % parts);
 		if (!part.size)
@@ -76,10 +76,10 @@ static void consider(const struct machine *machine, const struct ir_node *node, 
 	double bus;
 
 	for (int c = 0; c < NR_CUTS; c++) {
-		if (split.dim[c] >= 0 &&
+		if (split.parts[c] &&
 		    (!ir_is_free_dim(node, split.dim[c]) || node->dims[split.dim[c]].size < 2))
 			return;
-		if (split.dim[c] >= 0)
+		if (split.parts[c])
 			nr_parts *= (int)min64(split.parts[c], node->dims[split.dim[c]].size);
 	}
 	take_part(&part, &split, 0);
@@ -96,10 +96,9 @@ static struct split choose_split(const struct machine *machine, const struct ir_
 	struct split best = { .cycles = INFINITY };
 	int cores = machine->nr_cores;
 
-	consider(machine, node, (struct split){ .dim = { -1, -1 } }, &best);
+	consider(machine, node, (struct split){ 0 }, &best);
 	for (int a = 0; a < node->nr_dims; a++) {
-		consider(machine, node, (struct split){ .dim = { a, -1 }, .parts = { cores } },
-			 &best);
+		consider(machine, node, (struct split){ .dim = { a }, .parts = { cores } }, &best);
 		for (int b = a + 1; b < node->nr_dims; b++) {
 			for (int parts = 2; parts <= cores / 2; parts++)
 				consider(machine, node,
