@@ -14,6 +14,7 @@ pytest.register_assert_rewrite("support")
 
 def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
+    parser.addoption("--record-cycles", action="store_true", help="rewrite cycles.json")
 
 
 def pytest_collection_modifyitems(config, items):

@@ -1,15 +1,20 @@
 # SPDX-License-Identifier: MIT
 """Device cycles, which are exact, must not get worse; and bf16 must stay accurate.
 
-The models are small slices of the benchmarked ones. When a change makes one faster,
-lower its bound.
+The models are small slices of the benchmarked ones. cycles.json holds their bounds, and
+`pytest tests/python/test_performance.py -k cycles --record-cycles` sets them to today's.
 """
+
+import json
+from pathlib import Path
 
 import pytest
 import torch
 import transformers as hf
 from suites.models import prepare, resnet50, swin_tiny, vit_base
 from support import compile_plain, run_file
+
+BOUNDS = Path(__file__).with_name("cycles.json")
 
 
 def swin():
@@ -35,6 +40,18 @@ def slow(*values):
 def run(model, inputs, precision, folder):
     compile_plain(model, inputs, folder, "--precision", precision)
     return run_file(folder, inputs)
+
+
+@pytest.mark.parametrize(
+    ("build", "precision"), [(swin, "fp32"), (swin, "bf16"), (vit, "bf16"), (resnet, "bf16")]
+)
+def test_cycles_do_not_get_worse(build, precision, tmp_path, pytestconfig):
+    report, _ = run(*build(), precision, tmp_path)
+    name, bounds = f"{build.__name__} {precision}", json.loads(BOUNDS.read_text())
+    if pytestconfig.getoption("--record-cycles"):
+        BOUNDS.write_text(json.dumps(bounds | {name: report["cycles"]}, indent=2) + "\n")
+        pytest.skip("recorded")
+    assert report["cycles"] <= bounds[name]
 
 
 @pytest.mark.parametrize("build", [swin, vit, resnet, *map(slow, [swin_tiny, vit_base, resnet50])])
