@@ -71,7 +71,7 @@ def load_model(name: str) -> tuple[Any, Any, bool]:
     print(f"The weights of {name} cannot be downloaded: {cause}")
     print("Running the same architecture with seeded weights, so there are no labels to show.")
     torch.manual_seed(0)
-    config = hf.AutoConfig.for_model("swin", num_labels=1000, attn_implementation="eager")
+    config: Any = hf.AutoConfig.for_model("swin", num_labels=1000, attn_implementation="eager")
     return hf.SwinForImageClassification(config).eval(), hf.ViTImageProcessorPil(), False
 
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: MIT
 """Decompositions of torch.nn's fused CPU fast paths, for which PyTorch has none."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -68,13 +69,12 @@ def _lstm(x: Tensor, state: list[Tensor], weights: list[Tensor], *args: Any) -> 
     projects = state[0].size(2) != state[1].size(2)
     layers = decompositions.gather_params(weights, args[0], projects)
     start = list(zip(*state, strict=True))
-    result, ends = decompositions._rnn_helper(
-        x, start, layers, *args, decompositions.one_layer_lstm
-    )
+    settings = (*args, decompositions.one_layer_lstm)
+    result, ends = decompositions._rnn_helper(x, start, layers, *settings)
     return result, *(torch.stack(part) for part in zip(*ends, strict=True))
 
 
-RULES = {
+RULES: dict[object, Callable[..., Any]] = {
     aten._native_multi_head_attention.default: _attention,
     aten._transformer_encoder_layer_fwd.default: _encoder_layer,
     aten.lstm.input: _lstm,

@@ -43,7 +43,7 @@ def over(
     storage: torch.UntypedStorage, like: torch.Tensor, strides: Sequence[int], offset: int
 ) -> torch.Tensor:
     """A tensor in `storage` that autograd does not take for a view, so it can have a history."""
-    return like.new_empty(0).set_(storage, offset, like.shape, strides)  # type: ignore[call-overload, no-any-return]
+    return like.new_empty(0).set_(storage, offset, like.shape, strides)
 
 
 def copy_together(parts: Sequence[tuple[torch.Tensor, Sequence[int], int]]) -> list[torch.Tensor]:

@@ -14,7 +14,7 @@ from torch.utils import _pytree as pytree
 
 def name_tuples(spec: pytree.TreeSpec) -> None:
     """PyTorch saves a named tuple only if its class has been given a name."""
-    kind = spec.context if spec.type is collections.namedtuple else None  # type: ignore[comparison-overlap]
+    kind = spec.context if spec.type is collections.namedtuple else None
     if kind and kind not in pytree.SUPPORTED_SERIALIZED_TYPES:
         pytree._register_namedtuple(
             kind, serialized_type_name=f"{kind.__module__}.{kind.__qualname__}"
