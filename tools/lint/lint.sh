@@ -60,10 +60,12 @@ check_sparse() {
 	! grep -E "^$copy/.*(warning|error)" "$copy/log"
 }
 
+# A UAPI header cannot use BIT(), which checkpatch knows only of those in the kernel's tree.
 check_checkpatch() {
-	tools/setup/checkpatch.sh || return
-	files '^driver/.*\.[ch]$|^uapi/muntin_drm\.h$' |
-		each "$cache/checkpatch/scripts/checkpatch.pl" --strict --no-tree --terse --show-types --file
+	local checkpatch=("$cache/checkpatch/scripts/checkpatch.pl" --strict --no-tree --terse --file)
+	tools/setup/checkpatch.sh &&
+		files '^driver/.*\.[ch]$' | each "${checkpatch[@]}" &&
+		files '^uapi/muntin_drm\.h$' | each "${checkpatch[@]}" --ignore BIT_MACRO
 }
 
 check_shell() {
