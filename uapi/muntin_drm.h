@@ -89,7 +89,7 @@ struct drm_muntin_queue_destroy {
 /* A fault fails one job. Only a job that hangs the device bans its queue. */
 struct drm_muntin_queue_state {
 	__u32 queue;
-	__u32 banned; /* out: zero, or the enum muntin_status for which submitting fails (ECANCELED) */
+	__u32 banned; /* out: zero, or the enum muntin_status that makes submits ECANCELED */
 	__u64 submitted; /* out: the last job's number */
 	__u64 completed; /* out */
 };
