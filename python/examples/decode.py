@@ -41,8 +41,10 @@ def main() -> None:
     length = len(prompt) + arguments.tokens
     if not len(prompt) < length <= model.config.n_positions:
         parser.error(f"there is room for 1 to {model.config.n_positions - len(prompt)} tokens")
-    greedy = hf.GenerationConfig(max_length=length, do_sample=False, eos_token_id=[])
-    expected = model.generate(torch.tensor([prompt]), greedy, pad_token_id=0)[0].tolist()
+    greedy = hf.GenerationConfig(
+        max_length=length, do_sample=False, eos_token_id=[], pad_token_id=0
+    )
+    expected = model.generate(torch.tensor([prompt]), greedy)[0].tolist()
 
     model.generation_config = hf.GenerationConfig(use_cache=True, cache_implementation="static")
     step = TorchExportableModuleWithStaticCache(model, batch_size=1, max_cache_len=length)

@@ -12,6 +12,8 @@ import itertools
 import os
 import tempfile
 import threading
+import time
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -30,6 +32,7 @@ from .options import Options
 
 KEPT_TRACES = 64  # for each of Dynamo's graphs
 KEPT_MODELS = 8  # likewise; each holds its weights on the device
+KEPT_IN_PROCESS = 192  # models of all graphs; each holds one of the device's 256 queues
 
 _hash = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
 _hash.restype, _hash.argtypes = ctypes.c_uint64, (ctypes.c_void_p, ctypes.c_size_t)
@@ -50,15 +53,37 @@ class _Recent(Generic[Value]):
         self._capacity = capacity
         self._values: collections.OrderedDict[Hashable, Value] = collections.OrderedDict()
         self._lock = threading.Lock()
+        self.last_used = 0.0
+
+    def __len__(self) -> int:
+        return len(self._values)
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
         with self._lock:
-            if key not in self._values:
-                self._values[key] = make()
-                if len(self._values) > self._capacity:
-                    self._values.popitem(last=False)
-            self._values.move_to_end(key)
-            return self._values[key]
+            values, self.last_used = self._values, time.monotonic()
+            if key not in values:
+                values[key] = make()
+                if len(values) > self._capacity:
+                    values.popitem(last=False)
+            values.move_to_end(key)
+            return values[key]
+
+    def forget(self) -> None:
+        """Needs no lock: a thread inside get() goes on with the old values."""
+        self._values = collections.OrderedDict()
+
+
+_model_caches: weakref.WeakSet[_Recent[Model]] = weakref.WeakSet()
+_model_caches_lock = threading.Lock()
+
+
+def _make_room(cache: _Recent[Model]) -> None:
+    """Dynamo keeps its graphs alive even after a reset, so idle ones must give up their models."""
+    with _model_caches_lock:
+        _model_caches.add(cache)
+        filled = [other for other in _model_caches if len(other)]
+        if sum(map(len, filled)) >= KEPT_IN_PROCESS:
+            min(filled, key=lambda other: other.last_used).forget()
 
 
 class _InferenceOnly(torch.autograd.Function):
@@ -131,6 +156,10 @@ class _CompiledGraph:
         self._specialisations = _Recent[_Specialisation](KEPT_TRACES)
         self._models = _Recent[Model](KEPT_MODELS)
 
+    def _load(self, special: _Specialisation, bases: Sequence[torch.Tensor]) -> Model:
+        _make_room(self._models)
+        return special.load(bases, self._options)
+
     def __call__(self, *given: Any) -> list[Any]:
         args = [arg.item() if i in self._boxed else arg for i, arg in enumerate(given)]
         blocks, bases = partition(args, self._sees_storage)
@@ -139,7 +168,7 @@ class _CompiledGraph:
             (blocks, numbers), lambda: _Specialisation(self._module, args, blocks, self._static)
         )
         digests = tuple(_digest(bases[i]) for i in special.weights)
-        model = self._models.get((special, digests), lambda: special.load(bases, self._options))
+        model = self._models.get((special, digests), lambda: self._load(special, bases))
 
         results = model.run([bases[i] for i in special.inputs])
 

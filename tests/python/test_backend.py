@@ -11,7 +11,7 @@ import muntin.backend
 import pytest
 import torch
 import torch.nn.functional as F
-from support import assert_close, assert_same, check, command, compiled
+from support import assert_close, assert_same, check, command, compiled, without_dynamo
 from torch import nn
 
 
@@ -332,3 +332,10 @@ def test_dumped_graph_serves_both_the_command_and_pytorch(tmp_path):
     command("compile", dump, "-o", tmp_path / "dump.mun")
     assert_same(muntin.load(tmp_path / "dump.mun")(x), want)
     assert_same(torch.export.load(dump).module()(x), want)
+
+
+def test_more_live_graphs_than_the_device_has_queues():
+    x = torch.zeros(2)
+    graphs = [without_dynamo(lambda t, i=i: t + i, (x,)) for i in range(270)]
+    for i, graph in [*enumerate(graphs), (0, graphs[0])]:
+        assert graph(x)[0].tolist() == [i, i]
