@@ -10,6 +10,7 @@ endforeach
 compiler_include = include_directories('include')
 compiler_needs = [
   dependency('jansson', version: '>=2.13'),
+  dependency('libdeflate'),
   dependency('libzip', version: '>=1.7'),
   math_dep,
   threads_dep,

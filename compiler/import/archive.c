@@ -3,12 +3,13 @@
  * Reading a zip file through libzip, without copying what is stored as it is.
  *
  * libzip does not tell where an entry's bytes lie. So it reads the mapped file through
- * a source of ours, which sees where the reading of an entry ended.
+ * a source of ours, which sees where the reading of an entry begins.
  */
 #include "import/archive.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -17,7 +18,7 @@
 #include <zip.h>
 
 #define ALIGNMENT 8 /* of the widest element */
-#define CHUNK (32U << 10) /* read at a time to check a CRC; stays in the cache */
+#define CHUNK (32U << 10)
 #define DEFLATE_MAX_RATIO 1032
 
 struct entry {
@@ -160,7 +161,35 @@ int64_t archive_size(const struct archive *archive, const char *name)
 	return status.size > INT64_MAX ? INT64_MAX : (int64_t)status.size;
 }
 
-/* Reads an entry to its end, which makes libzip check the CRC. `out` may be NULL. */
+/* An entry's bytes in the mapped file, if they are stored, aligned and sound; or no data. */
+static struct bytes in_place(struct archive *archive, const zip_stat_t *status)
+{
+	const struct bytes none = { 0 };
+	zip_file_t *file;
+	zip_uint64_t start;
+	const char *data;
+	char first;
+	bool found;
+
+	if (status->comp_method != ZIP_CM_STORE || status->size != status->comp_size)
+		return none;
+	file = zip_fopen_index(archive->zip, status->index, 0);
+	if (!file)
+		return none;
+	found = zip_fread(file, &first, 1) == 1;
+	start = archive->position - 1;
+	zip_fclose(file);
+	if (!found || start % ALIGNMENT || status->size > archive->file.size - start)
+		return none;
+
+	/* libzip's own check goes through zlib, which is several times slower. */
+	data = (const char *)archive->file.data + start;
+	return libdeflate_crc32(0, data, status->size) == status->crc ?
+		       (struct bytes){ data, status->size } :
+		       none;
+}
+
+/* Reads an entry to its end, which makes libzip check the CRC. */
 static void unpack(struct ir_graph *graph, struct archive *archive, const zip_stat_t *status,
 		   char *out)
 {
@@ -172,8 +201,7 @@ static void unpack(struct ir_graph *graph, struct archive *archive, const zip_st
 	if (!file)
 		ir_fail(graph, "cannot read %s: %s", status->name, zip_strerror(archive->zip));
 	while ((length = zip_fread(file, chunk, CHUNK)) > 0 && done + length <= status->size) {
-		if (out)
-			memcpy(out + done, chunk, length);
+		memcpy(out + done, chunk, length);
 		done += length;
 	}
 	if (length < 0)
@@ -196,17 +224,9 @@ struct bytes archive_read(struct ir_graph *graph, struct archive *archive, const
 	if (status.size / DEFLATE_MAX_RATIO > archive->file.size)
 		ir_fail(graph, "the file is damaged: %s claims more bytes than it can hold", name);
 
-	if (status.comp_method == ZIP_CM_STORE && status.size == status.comp_size) {
-		zip_uint64_t start;
-
-		unpack(graph, archive, &status, NULL);
-		start = archive->position - status.size;
-		if (start % ALIGNMENT == 0) {
-			entry->bytes.data = (const char *)archive->file.data + start;
-			entry->bytes.size = status.size;
-			return entry->bytes;
-		}
-	}
+	entry->bytes = in_place(archive, &status);
+	if (entry->bytes.data)
+		return entry->bytes;
 	free(entry->copy);
 	entry->copy = malloc(status.size + 1);
 	if (!entry->copy)

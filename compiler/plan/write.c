@@ -2,6 +2,7 @@
 /* Writes the model file. Weights go from where they lie to the file, with no copy between. */
 #define XXH_STATIC_LINKING_ONLY
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,9 +10,12 @@
 
 #include "describe.h"
 
+#define FLUSH_SIZE (4U << 20)
+
 struct writer {
 	struct plan *plan;
 	int fd;
+	off_t flushed;
 	XXH3_state_t hash; /* of the section being written */
 	struct {
 		struct muntin_model_header header;
@@ -56,6 +60,15 @@ static void extend_section(struct writer *writer, struct muntin_section *section
 	section->checksum = XXH3_64bits_digest(&writer->hash);
 	section->size += size;
 	writer->front.header.file_size += size;
+
+	/* Only a hint: the disk gets to work now, so that the caller's sync has little left to do. */
+	if (writer->front.header.file_size - writer->flushed >= FLUSH_SIZE) {
+		off_t end = (off_t)(writer->front.header.file_size & -(uint64_t)MUNTIN_MODEL_ALIGN);
+
+		sync_file_range(writer->fd, writer->flushed, end - writer->flushed,
+				SYNC_FILE_RANGE_WRITE);
+		writer->flushed = end;
+	}
 }
 
 static void add_section(struct writer *writer, enum muntin_section_kind kind, const void *data,
