@@ -18,4 +18,5 @@ else
 	set -- -max_total_time="$mode" "$@"
 fi
 mkdir -p "$corpus"
-exec "$program" -artifact_prefix="$program." -print_final_stats=1 "$corpus" "$@"
+# libFuzzer's own status for a crash is 77, which Meson takes for a skipped test.
+exec "$program" -artifact_prefix="$program." -error_exitcode=1 -print_final_stats=1 "$corpus" "$@"

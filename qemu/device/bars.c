@@ -44,7 +44,7 @@ static uint64_t read_register(struct muntin_device *device, uint64_t offset)
 	case MUNTIN_REG_FW_STATUS:
 		return device->fw_status;
 	case MUNTIN_REG_CYCLES:
-		if (device->spinning || device->debugging)
+		if (device->working || device->spinning || device->debugging)
 			device->cycles += IDLE_TICK;
 		return device->cycles;
 	case MUNTIN_REG_JOB_COOKIE:

@@ -35,6 +35,7 @@ struct muntin_device {
 	_Atomic uint64_t events;
 	_Atomic uint64_t fw_status;
 	_Atomic uint64_t cycles;
+	_Atomic bool working; /* on a job; one large operation may take the host seconds */
 	_Atomic uint64_t cookie; /* of the running job */
 	_Atomic uint64_t last_cookie;
 	atomic_bool spinning; /* injected: the clock runs though nothing else does */

@@ -107,11 +107,13 @@ static uint64_t run_job(struct muntin_device *device)
 	struct m1_cluster *cluster = &device->cluster;
 	uint64_t before = cluster->now;
 
+	device->working = true;
 	for (int i = 0; i < JOB_QUANTUM && cluster->running && may_run(device); i++) {
 		m1_cluster_step(cluster);
 		if (device->gdb)
 			m1_gdb_watch(device->gdb);
 	}
+	device->working = false;
 	if (!cluster->running)
 		report_job(device);
 	return cluster->now - before;
