@@ -38,5 +38,5 @@ test(
   executable('fuzz_commands', 'fuzz_commands.c', dependencies: [fuzz_dep, firmware_rig_dep]),
   args: ['-max_len=48', '-len_control=0'],
   suite: 'fuzz',
-  timeout: 120,
+  timeout: 600, # one input can fill a channel with transfers of 2^24 runs, at 15 s each
 )
