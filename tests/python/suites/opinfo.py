@@ -6,8 +6,10 @@ Core ATen once PyTorch's decompositions are applied.
 """
 
 import functools
+import random
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch.utils import _pytree as pytree
 
@@ -26,6 +28,9 @@ def database():
 def build(name, dtype, position):
     """Take the sample `position` (0 to 1) of the way through the operator's non-empty samples."""
     op = database()[name]
+    # Some samples draw from these too, and a case is built once for eager and once for the device.
+    random.seed(0)
+    np.random.seed(0)
     samples = [
         sample
         for sample in op.sample_inputs_func(op, "cpu", getattr(torch, dtype), False)
