@@ -55,6 +55,14 @@ def _seconds_and_bytes(*arguments):
     return _python(MEASURE, "muntin", *arguments)
 
 
+def _compilation(path):
+    """Seconds and bytes. The result goes at once, so that no run pays to replace the last one's."""
+    output = path.with_name("timed.mun")
+    figures = _seconds_and_bytes("compile", path, "-o", output)
+    output.unlink()
+    return figures
+
+
 def _timed(function, repeat=1):
     times = []
     for _ in range(repeat):
@@ -138,9 +146,9 @@ def against_peers(workloads):
     yield _row("Swin-T through the driver in QEMU", guest, "The sim", sim, 1.5)
     yield _row("Swin-T on the sim, batch 10", batch, "Batch 1", sim, 10)
 
-    compiling = "compile", workloads.exported("Swin-T"), "-o", workloads.folder / "timed.mun"
     ours, peer = _in_turn(
-        lambda: _seconds_and_bytes(*compiling)[0], lambda: _timed(lambda: _session(onnx))
+        lambda: _compilation(workloads.exported("Swin-T"))[0],
+        lambda: _timed(lambda: _session(onnx)),
     )
     yield _row("`muntin compile` of Swin-T", ours, "ONNX Runtime's session", peer, 1)
 
@@ -168,8 +176,7 @@ def lowering(workloads):
         nodes = sum(node.op == "call_function" for node in program.graph.nodes)
         path = workloads.folder / "deep.pt2"
         torch.export.save(program, path)
-        arguments = "compile", path, "-o", path.with_suffix(".mun")
-        samples = [_seconds_and_bytes(*arguments) for _ in range(ROUNDS)]
+        samples = [_compilation(path) for _ in range(ROUNDS)]
         seconds, peak = map(statistics.median, zip(*samples, strict=True))
         size = path.stat().st_size
         times = _time(seconds), _time(seconds / nodes)
