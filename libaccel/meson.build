@@ -5,6 +5,15 @@ accel_include = include_directories('include')
 accel_map = meson.current_source_dir() / 'libaccel.map'
 jansson_dep = dependency('jansson', version: '>=2.13')
 
+accel_needs = [
+  dependency('libdrm', include_type: 'system'),
+  device_dep,
+  jansson_dep,
+  threads_dep,
+  uapi_dep,
+  xxhash_dep,
+]
+
 accel_lib = shared_library(
   'accel',
   files(
@@ -39,14 +48,7 @@ accel_lib = shared_library(
   ),
   c_args: '-DMUNTIN_VERSION="@0@"'.format(meson.project_version()),
   include_directories: accel_include,
-  dependencies: [
-    dependency('libdrm', include_type: 'system'),
-    device_dep,
-    jansson_dep,
-    threads_dep,
-    uapi_dep,
-    xxhash_dep,
-  ],
+  dependencies: accel_needs,
   gnu_symbol_visibility: 'hidden',
   link_args: '-Wl,--version-script=' + accel_map,
   link_depends: accel_map,

@@ -9,6 +9,16 @@ npy_sources = files('cli/npy/elements.c', 'cli/npy/header.c', 'cli/npy/read.c')
 dump_sources = files('cli/dump.c', 'cli/message.c', 'cli/symbols.c', 'cli/table.c')
 dump_deps = [accel_dep, jansson_dep, dependency('libdw'), dependency('libelf')]
 
+# pip puts a command where it has no fixed path to the wheel's libraries, so there it holds them.
+held_objects = []
+held_needs = []
+if get_option('wheel')
+  foreach library : [accel_lib, compiler_lib]
+    held_objects += library.extract_all_objects(recursive: false)
+  endforeach
+  held_needs = accel_needs + compiler_needs
+endif
+
 muntin_exe = executable(
   'muntin',
   npy_sources,
@@ -33,7 +43,8 @@ muntin_exe = executable(
   ),
   c_args: '-DMUNTIN_VERSION="@0@"'.format(meson.project_version()),
   include_directories: cli_include,
-  dependencies: [compiler_dep, dump_deps, math_dep, vm_commands_dep],
+  objects: held_objects,
+  dependencies: [compiler_dep, dump_deps, held_needs, math_dep, vm_commands_dep],
   install: true,
   install_rpath: '$ORIGIN/..' / get_option('libdir'),
 )

@@ -13,7 +13,7 @@ static const char *sizes_text(char text[SHAPE_TEXT_SIZE], const json_t *sizes)
 
 	for (; rank < json_array_size(sizes) && rank < ACCEL_MAX_RANK; rank++)
 		shape[rank] = json_integer_value(json_array_get(sizes, rank));
-	return shape_text(text, rank, shape);
+	return npy_shape_text(text, rank, shape);
 }
 
 static void add_type_and_shape(struct table *table, const json_t *tensor)

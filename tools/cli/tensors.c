@@ -43,7 +43,7 @@ static int fail_matching(const struct accel_model *model, char *cause)
 
 	for (unsigned int i = 0; (input = accel_model_tensor(model, ACCEL_INPUT, i)); i++)
 		fprintf(stream, "\n  %s: %s %s", input->name, muntin_dtype_name(input->dtype),
-			shape_text(shape, input->rank, input->shape));
+			npy_shape_text(shape, input->rank, input->shape));
 	fclose(stream);
 	cli_fail("%s; the model takes%s%s", cause, size ? ":" : " no input", list);
 	free(list);

@@ -68,6 +68,6 @@ bool npy_read(FILE *file, const struct accel_tensor *tensor, struct npy_message 
 
 /* "1x3x224x224", or "scalar". */
 #define SHAPE_TEXT_SIZE 200
-const char *shape_text(char text[SHAPE_TEXT_SIZE], unsigned int rank, const uint64_t *shape);
+const char *npy_shape_text(char text[SHAPE_TEXT_SIZE], unsigned int rank, const uint64_t *shape);
 
 #endif

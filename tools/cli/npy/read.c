@@ -8,7 +8,7 @@
 
 #include "npy.h"
 
-const char *shape_text(char text[SHAPE_TEXT_SIZE], unsigned int rank, const uint64_t *shape)
+const char *npy_shape_text(char text[SHAPE_TEXT_SIZE], unsigned int rank, const uint64_t *shape)
 {
 	int used = 0;
 
@@ -36,8 +36,8 @@ static bool check_shape(const struct npy_header *header, const struct accel_tens
 	if (is_same_shape(header->rank, header->shape, tensor->rank, tensor->shape))
 		return true;
 	return npy_refuse(message, "its shape is %s, and the model's '%s' has shape %s%s",
-			  shape_text(has, header->rank, header->shape), tensor->name,
-			  shape_text(needs, tensor->rank, tensor->shape),
+			  npy_shape_text(has, header->rank, header->shape), tensor->name,
+			  npy_shape_text(needs, tensor->rank, tensor->shape),
 			  lacks_batch ? "; add the batch dimension, with array[None]" : "");
 }
 
