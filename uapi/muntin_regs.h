@@ -56,6 +56,13 @@ enum muntin_irq {
 #define MUNTIN_REG_INJECT 0x70
 /* Read: of the last job started. Kept while RUN is clear, and zero once it is set again. */
 #define MUNTIN_REG_LAST_COOKIE 0x78
+/*
+ * Read: where the job was that clearing RUN cut off, as in struct muntin_job_result.
+ * Kept while RUN is clear. All are zero if no job was running, and once RUN is set again.
+ */
+#define MUNTIN_REG_HALT_CORE 0x80 /* the core that is stuck, or else the lowest unfinished one */
+#define MUNTIN_REG_HALT_PC 0x88
+#define MUNTIN_REG_HALT_TAG 0x90
 
 #define MUNTIN_ID 0x314d4e49544e554dULL /* "MUNTINM1" */
 #define MUNTIN_CONTROL_RUN (1ULL << 0) /* clear: every core is held in reset */

@@ -21,6 +21,12 @@ static uint64_t read_paused(struct muntin_device *device, uint64_t offset)
 		return device->boot_arg;
 	case MUNTIN_REG_INJECT:
 		return device->inject_refused;
+	case MUNTIN_REG_HALT_CORE:
+		return device->halted_at.core;
+	case MUNTIN_REG_HALT_PC:
+		return device->halted_at.pc;
+	case MUNTIN_REG_HALT_TAG:
+		return device->halted_at.tag;
 	default:
 		return 0;
 	}

@@ -111,6 +111,16 @@ static const struct m1_core *first_unfinished(const struct m1_cluster *cluster)
 	return &cluster->cores[0];
 }
 
+struct m1_place m1_cluster_locate(const struct m1_cluster *cluster, uint64_t number)
+{
+	const struct m1_core *core = number == M1_ANY ? first_unfinished(cluster) :
+							&cluster->cores[number];
+
+	/* A core that is not ready is still at the instruction that stopped it. */
+	return (struct m1_place){ core->number, core->regs.tag,
+				  core->state == M1_CORE_READY ? core->hart.pc : core->action_pc };
+}
+
 void m1_cluster_end(struct m1_cluster *cluster, const struct m1_core *core, struct m1_fault fault)
 {
 	struct m1_fault late;
@@ -132,12 +142,13 @@ void m1_cluster_end(struct m1_cluster *cluster, const struct m1_core *core, stru
 		.nr_trace = cluster->job.nr_trace ? cluster->monitor.nr_records : 0,
 	};
 	if (fault.status) {
-		bool has_run_on = !core && first_unfinished(cluster)->state == M1_CORE_READY;
+		struct m1_place place =
+			core ? (struct m1_place){ core->number, core->regs.tag, core->action_pc } :
+			       m1_cluster_locate(cluster, M1_ANY);
 
-		core = core ? core : first_unfinished(cluster);
-		cluster->result.core = core->number;
-		cluster->result.pc = has_run_on ? core->hart.pc : core->action_pc;
-		cluster->result.tag = core->regs.tag;
+		cluster->result.core = place.core;
+		cluster->result.pc = place.pc;
+		cluster->result.tag = place.tag;
 	}
 	m1_cluster_halt(cluster);
 }

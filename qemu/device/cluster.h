@@ -34,6 +34,13 @@ struct m1_core {
 	struct m1_scratchpad scratchpad;
 };
 
+/* Where a job is. The fields are those of struct muntin_job_result. */
+struct m1_place {
+	uint32_t core;
+	uint32_t tag;
+	uint64_t pc;
+};
+
 struct m1_cluster {
 	unsigned int nr_cores;
 	unsigned int bandwidth;
@@ -74,6 +81,9 @@ void m1_cluster_step(struct m1_cluster *cluster);
 
 /* Ends the running job for a fault of a core, or with NULL for one of the whole job. */
 void m1_cluster_end(struct m1_cluster *cluster, const struct m1_core *core, struct m1_fault fault);
+
+/* Where a core of the running job is between two steps. M1_ANY is the lowest unfinished one. */
+struct m1_place m1_cluster_locate(const struct m1_cluster *cluster, uint64_t number);
 
 /* Drops the running job without a result. */
 void m1_cluster_halt(struct m1_cluster *cluster);

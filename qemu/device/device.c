@@ -158,6 +158,7 @@ void muntin_device_reset(struct muntin_device *device)
 	device->control = device->mgmt_context = device->boot_arg = 0;
 	device->cycles = 0;
 	device->last_cookie = 0;
+	device->halted_at = (struct m1_place){ 0 };
 	device->wedged = device->inject_refused = false;
 	device->inject_length = 0;
 	device->injector.pending = 0;

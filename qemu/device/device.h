@@ -48,6 +48,7 @@ struct muntin_device {
 	bool quit;
 
 	uint64_t control, mgmt_context, boot_arg;
+	struct m1_place halted_at; /* of the job that clearing RUN cut off */
 	bool frozen; /* injected: nothing runs until the next boot */
 	bool wedged; /* injected: nor then, until a function reset */
 	bool inject_refused;

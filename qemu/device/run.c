@@ -18,6 +18,7 @@ void m1_device_boot(struct muntin_device *device)
 		device->doorbells[i] = 0;
 	device->events = 0;
 	device->last_cookie = 0;
+	device->halted_at = (struct m1_place){ 0 };
 	m1_image_forget(&device->image);
 	m1_manager_boot(device);
 	m1_injector_boot(&device->injector);
@@ -26,6 +27,9 @@ void m1_device_boot(struct muntin_device *device)
 
 void m1_device_halt(struct muntin_device *device)
 {
+	if (device->cluster.running)
+		device->halted_at =
+			m1_cluster_locate(&device->cluster, device->injector.stuck_core);
 	m1_cluster_halt(&device->cluster);
 	device->manager.state = M1_MANAGER_OFF;
 	device->fw_status = 0;

@@ -66,6 +66,54 @@ static void a_hang_can_wait_for_a_tag(void **state)
 	assert_int_equal(reported(rig, 7), 0);
 }
 
+static void assert_halted_at(struct rig *rig, uint64_t core, uint64_t pc, uint64_t tag)
+{
+	assert_int_equal(rig_read(rig, MUNTIN_REG_HALT_CORE), core);
+	assert_int_equal(rig_read(rig, MUNTIN_REG_HALT_PC), pc);
+	assert_int_equal(rig_read(rig, MUNTIN_REG_HALT_TAG), tag);
+}
+
+static void a_core_reset_shows_where_the_job_hung(void **state)
+{
+	struct rig *rig = RECONFIGURE(state, .faults = "hang:tag=7");
+	uint64_t pc;
+
+	/* Core 0 is unfinished too, but it is not the one that hangs. */
+	emit_store(&rig->core[0], CORE_REG(tag), 5);
+	emit_wait(&rig->core[0], 0, 1);
+	emit_delay_until(&rig->core[2], 100);
+	emit_clock(&rig->core[2]);
+	emit_report(&rig->core[2], 0);
+	emit_store(&rig->core[2], CORE_REG(tag), 7);
+	pc = rig_pc(rig, 2);
+	run_to_hang(rig);
+	EVENTUALLY(rig_read(rig, MUNTIN_REG_CONTROL) && reported(rig, 0));
+	assert_halted_at(rig, 0, 0, 0);
+	for (int twice = 0; twice < 2; twice++) {
+		rig_write(rig, MUNTIN_REG_CONTROL, 0);
+		rig_write(rig, MUNTIN_REG_HALT_PC, 1);
+		assert_halted_at(rig, 2, pc, 7);
+	}
+	run_clean(rig);
+	rig_write(rig, MUNTIN_REG_CONTROL, 0);
+	assert_halted_at(rig, 0, 0, 0);
+}
+
+static void a_hang_without_a_tag_strikes_at_the_entry(void **state)
+{
+	static const char *const faults[] = { "hang", "hang:core=1", "wedge:core=2" };
+	struct rig *rig = *state;
+
+	for (size_t core = 0; core < ARRAY_SIZE(faults); core++) {
+		inject(rig, faults[core]);
+		run_to_hang(rig);
+		rig_write(rig, MUNTIN_REG_CONTROL, 0);
+		assert_halted_at(rig, core, MUNTIN_MAP_ENTRY, 0);
+		muntin_device_reset(rig->device);
+		assert_halted_at(rig, 0, 0, 0);
+	}
+}
+
 static void a_wedge_needs_a_function_reset(void **state)
 {
 	struct rig *rig = RECONFIGURE(state, .faults = "wedge");
@@ -221,6 +269,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(a_hang_needs_a_core_reset),
 		rig_test(a_hang_can_wait_for_a_tag),
+		rig_test(a_core_reset_shows_where_the_job_hung),
+		rig_test(a_hang_without_a_tag_strikes_at_the_entry),
 		rig_test(a_wedge_needs_a_function_reset),
 		rig_test(a_spin_or_dead_firmware_starts_no_job),
 		rig_test(a_boot_can_fail),

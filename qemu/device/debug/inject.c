@@ -196,8 +196,10 @@ bool m1_injector_arm(struct m1_injector *injector, const char *text, unsigned in
 	return true;
 }
 
-static void fire(struct m1_injector *injector, struct m1_injection *injection)
+static void fire(struct m1_injector *injector, struct m1_injection *injection, uint64_t core)
 {
+	if (injection->kind == M1_HANG || injection->kind == M1_WEDGE)
+		injector->stuck_core = core;
 	if (injection->kind >= M1_LOST_IRQ && injection->kind < M1_FAILED_BOOT)
 		injector->after_job |= 1U << injection->kind;
 	else
@@ -215,7 +217,7 @@ static void count_down(struct m1_injector *injector, bool boot)
 
 		if ((injection->kind == M1_FAILED_BOOT) == boot && injection->countdown &&
 		    !--injection->countdown && injection->tag == M1_ANY)
-			fire(injector, injection);
+			fire(injector, injection, injection->core);
 	}
 }
 
@@ -226,13 +228,14 @@ void m1_injector_see_tag(struct m1_injector *injector, unsigned int core, uint64
 
 		if (!injection->countdown && injection->tag == tag &&
 		    matches(injection->core, core))
-			fire(injector, injection);
+			fire(injector, injection, core);
 	}
 }
 
 void m1_injector_boot(struct m1_injector *injector)
 {
 	injector->pending = injector->after_job = 0;
+	injector->stuck_core = M1_ANY;
 	count_down(injector, true);
 }
 

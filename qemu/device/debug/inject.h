@@ -52,6 +52,7 @@ struct m1_injector {
 	atomic_uint lasting; /* also read by the host's threads */
 	unsigned int pending;
 	unsigned int after_job;
+	uint64_t stuck_core; /* that a hang or wedge has struck since the boot, or M1_ANY */
 	uint64_t broken_engines; /* a bit an engine of the timeline */
 };
 
