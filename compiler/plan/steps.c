@@ -126,6 +126,13 @@ static void encode_tables(struct ir_graph *graph, const struct kernel *kernel, v
 	memcpy(dims + nest->nr_dims, nest->insns, nest->nr_insns * sizeof(nest->insns[0]));
 }
 
+/* In the other kinds the field is reserved, and the firmware refuses all but zero. */
+static bool has_compute_type(const struct ir_node *nest)
+{
+	return nest->kind == MUNTIN_CMD_NORM || nest->kind == MUNTIN_CMD_REDUCE ||
+	       nest->kind == MUNTIN_CMD_SCAN;
+}
+
 static const struct muntin_cmd *encode(struct ir_graph *graph, const struct kernel *kernel)
 {
 	const struct ir_node *nest = &kernel->nest;
@@ -143,7 +150,7 @@ static const struct muntin_cmd *encode(struct ir_graph *graph, const struct kern
 		.nr_dims = nest->nr_dims,
 		.nr_insns = nest->nr_insns,
 		.mode = nest->mode,
-		.compute = nest->compute,
+		.compute = has_compute_type(nest) ? nest->compute : 0,
 		.flags = nest->flags,
 		.workspace = kernel->workspace,
 		.workspace_size = kernel->workspace_size,
