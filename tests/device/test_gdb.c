@@ -138,6 +138,30 @@ static void every_core_meets_a_shared_breakpoint(void **state)
 	assert_int_equal(rig_wait(rig).status, MUNTIN_STATUS_OK);
 }
 
+/* While core 0 is held at cycle 500, core 1 has run ahead to a start write, and awaits its turn. */
+static void a_new_breakpoint_catches_a_core_that_ran_ahead(void **state)
+{
+	unsigned int port = free_port();
+	struct rig *rig = RECONFIGURE(state, .gdb_port = port);
+	struct muntin_job_result result;
+	struct session session;
+	uint64_t first, second;
+
+	emit_delay_until(&rig->core[0], 500);
+	first = rig_pc(rig, 0);
+	emit_dma(&rig->core[1], 0, plain_dma(MUNTIN_DMA_FILL, 0, 0, 64), 1000);
+	second = rig_pc(rig, 1) - sizeof(uint32_t);
+	rig_boot(rig);
+	rig_submit(rig);
+	start_gdb(&session, port, "break *%#lx\ncontinue\ndelete\nbreak *%#lx\ncontinue\ndetach\n",
+		  first, second);
+	result = rig_wait(rig);
+	assert_int_equal(result.status, MUNTIN_STATUS_OK);
+	assert_int_equal(result.cycles, 1001 + 1 + MUNTIN_CHIP_LATENCY);
+	finish_gdb(&session);
+	assert_said(session, "\"core 1\" hit Breakpoint 2");
+}
+
 static void ctrl_c_stops_a_job_that_loops(void **state)
 {
 	unsigned int port = free_port();
@@ -172,6 +196,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		rig_test(stopping_and_stepping_change_no_cycle),
 		rig_test(every_core_meets_a_shared_breakpoint),
+		rig_test(a_new_breakpoint_catches_a_core_that_ran_ahead),
 		rig_test(ctrl_c_stops_a_job_that_loops),
 		rig_test(a_port_in_use_is_named),
 	};

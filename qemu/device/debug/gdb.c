@@ -87,9 +87,12 @@ static void resume(struct m1_gdb *gdb, struct m1_hart *stepped)
 	struct m1_cluster *cluster = &gdb->device->cluster;
 	struct m1_core *core;
 
-	/* Cores that ran ahead to a breakpoint must look again, since it may be gone. */
+	/*
+	 * A core that awaits its turn before an instruction must look at it again: a breakpoint
+	 * there may have come or gone, and its registers may have changed.
+	 */
 	for (unsigned int i = 0; i < cluster->nr_cores; i++)
-		if (cluster->cores[i].stop == M1_STOP_BREAKPOINT)
+		if (cluster->cores[i].stop != M1_STOP_WFI)
 			cluster->cores[i].stop = M1_STOP_LIMIT;
 	set_stepped(gdb, stepped);
 	core = cluster->stepped;

@@ -122,8 +122,7 @@ static bool read_register(struct m1_hart *hart, uint64_t number, char *reply)
 	return true;
 }
 
-static bool write_register(struct muntin_device *device, struct m1_hart *hart,
-			   const char *arguments)
+static bool write_register(struct m1_hart *hart, const char *arguments)
 {
 	uint64_t number = m1_gdb_number(&arguments), value;
 
@@ -133,9 +132,6 @@ static bool write_register(struct muntin_device *device, struct m1_hart *hart,
 		return m1_hart_write_csr(hart, number - REG_FIRST_CSR, value);
 	if (number)
 		*find_register(hart, number) = number == REG_PC ? value & ~1ULL : value;
-	/* An access that the hart had stopped for may now be another, so it must ask again. */
-	if (hart->id != MUNTIN_MGMT_HART)
-		device->cluster.cores[hart->id - 1].stop = M1_STOP_LIMIT;
 	return true;
 }
 
@@ -220,7 +216,7 @@ void m1_gdb_inspect(struct muntin_device *device, struct m1_hart *hart, const ch
 	else if (m1_gdb_skip(&packet, "p"))
 		done = read_register(hart, m1_gdb_number(&packet), reply);
 	else if (m1_gdb_skip(&packet, "P"))
-		done = write_register(device, hart, packet);
+		done = write_register(hart, packet);
 	else if (m1_gdb_skip(&packet, "m"))
 		done = read_memory(device, hart, packet, reply);
 	else if (m1_gdb_skip(&packet, "M"))
