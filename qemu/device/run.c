@@ -151,7 +151,9 @@ void *m1_device_run(void *argument)
 	while (!device->quit) {
 		if (run_a_little(device))
 			continue;
+		device->working = device->cookie && !device->frozen;
 		m1_backlog_drain(&device->cluster.backlog);
+		device->working = false;
 		pthread_mutex_unlock(&device->lock);
 		sem_wait(&device->wake);
 		pthread_mutex_lock(&device->lock);

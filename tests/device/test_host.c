@@ -4,6 +4,7 @@
 #include <fenv.h>
 #include <stdlib.h>
 
+#include "device.h"
 #include "fixture.h"
 
 static void assert_refused(struct muntin_device_config config, const char *words)
@@ -142,6 +143,28 @@ static void an_abort_ends_only_the_job_that_it_names(void **state)
 	assert_int_equal(reported(rig, 0), last);
 }
 
+/* A page walk that waits for the bus's lock stands for a transfer that takes the host seconds. */
+static void the_clock_runs_through_one_long_operation(void **state)
+{
+	struct rig *rig = *state;
+	struct muntin_device *device = rig->device;
+	unsigned int ticks = 0;
+
+	start_endless_job(rig);
+	m1_device_pause(device);
+	m1_device_flush(device);
+	pthread_mutex_lock(&device->bus.lock);
+	m1_device_resume(device);
+	for (int tries = 0; ticks < 100 && tries < 600000; tries++) {
+		uint64_t cycles = rig_read(rig, MUNTIN_REG_CYCLES);
+
+		usleep(100);
+		ticks += rig_read(rig, MUNTIN_REG_CYCLES) > cycles;
+	}
+	pthread_mutex_unlock(&device->bus.lock);
+	assert_int_equal(ticks, 100);
+}
+
 static void dma_has_stopped_after_a_core_reset(void **state)
 {
 	struct rig *rig = *state;
@@ -237,6 +260,7 @@ int main(void)
 		rig_test(mappings_are_checked),
 		rig_test(resets_lose_what_they_should),
 		rig_test(an_abort_ends_only_the_job_that_it_names),
+		rig_test(the_clock_runs_through_one_long_operation),
 		rig_test(dma_has_stopped_after_a_core_reset),
 		rig_test(a_flush_drops_cached_translations),
 		rig_test(memory_can_be_freed_under_a_job_once_unmapped),

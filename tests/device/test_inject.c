@@ -2,6 +2,7 @@
 /* Each injected fault does what the manual says, at the job that was asked for. */
 #include <errno.h>
 
+#include "device.h"
 #include "fixture.h"
 
 static void inject(struct rig *rig, const char *faults)
@@ -27,11 +28,23 @@ static void assert_stays_silent(struct rig *rig)
 	assert_int_equal(count(rig, MUNTIN_IRQ_COMPLETION), 0);
 }
 
+/* The registers show that only by the time that passes. */
+static bool is_frozen(struct rig *rig)
+{
+	bool frozen;
+
+	m1_device_pause(rig->device);
+	frozen = rig->device->frozen;
+	m1_device_resume(rig->device);
+	return frozen;
+}
+
 static void run_to_hang(struct rig *rig)
 {
 	rig_boot(rig);
 	rig_submit(rig);
-	EVENTUALLY(rig_read(rig, MUNTIN_REG_JOB_COOKIE));
+	EVENTUALLY(is_frozen(rig));
+	assert_int_not_equal(rig_read(rig, MUNTIN_REG_JOB_COOKIE), 0);
 	assert_stays_silent(rig);
 }
 
@@ -62,7 +75,7 @@ static void a_hang_can_wait_for_a_tag(void **state)
 		emit_report(&rig->core[1], tag);
 	}
 	run_to_hang(rig);
-	EVENTUALLY(rig_read(rig, MUNTIN_REG_CONTROL) && reported(rig, 6));
+	assert_int_not_equal(reported(rig, 6), 0);
 	assert_int_equal(reported(rig, 7), 0);
 }
 
@@ -82,12 +95,9 @@ static void a_core_reset_shows_where_the_job_hung(void **state)
 	emit_store(&rig->core[0], CORE_REG(tag), 5);
 	emit_wait(&rig->core[0], 0, 1);
 	emit_delay_until(&rig->core[2], 100);
-	emit_clock(&rig->core[2]);
-	emit_report(&rig->core[2], 0);
 	emit_store(&rig->core[2], CORE_REG(tag), 7);
 	pc = rig_pc(rig, 2);
 	run_to_hang(rig);
-	EVENTUALLY(rig_read(rig, MUNTIN_REG_CONTROL) && reported(rig, 0));
 	assert_halted_at(rig, 0, 0, 0);
 	for (int twice = 0; twice < 2; twice++) {
 		rig_write(rig, MUNTIN_REG_CONTROL, 0);
