@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: MIT
+
 server_include = include_directories('include')
 server_lib = static_library(
   'muntin-server',

@@ -1,3 +1,5 @@
+# SPDX-License-Identifier: MIT
+
 server_test_dep = declare_dependency(
   include_directories: include_directories('../../qemu/server'),
   dependencies: [server_dep, threads_dep, uapi_dep],

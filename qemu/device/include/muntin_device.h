@@ -35,7 +35,7 @@ struct muntin_device *muntin_device_create(const struct muntin_device_config *co
 					   size_t error_size);
 void muntin_device_destroy(struct muntin_device *device);
 
-/* Loses all state but the bus mappings, firmware memory included. DMA has stopped on return. */
+/* Loses all state, firmware memory too, but for mappings and armed faults. DMA stops first. */
 void muntin_device_reset(struct muntin_device *device);
 
 /* Arms more faults, counting jobs and boots from now. Bad text arms none and fills `error`. */

@@ -19,7 +19,7 @@ void muntin_server_destroy(struct muntin_server *server);
  * Serves the client on a connected socket, and returns 0 when it leaves. A request
  * that makes no sense gets an error reply. A client that cannot be served at all
  * ends the call with -1 and the cause in `error`. Either way the function is
- * afterwards as at power-on, and holds none of the client's memory.
+ * afterwards as at power-on but for its armed faults, and holds none of the client's memory.
  */
 int muntin_server_serve(struct muntin_server *server, int socket, char *error, size_t error_size);
 
