@@ -32,3 +32,10 @@ test(
   suite: 'fuzz',
   timeout: 120,
 )
+test(
+  'firmware_image',
+  executable('fuzz_firmware', 'fuzz_firmware.c', dependencies: [fuzz_dep, accel_sample_dep]),
+  args: '-max_len=128',
+  suite: 'fuzz',
+  timeout: 120,
+)
