@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* `muntin run` and `inspect` on the sample model. Takes the command, and the C example. */
+#include <fcntl.h>
 #include <jansson.h>
 #include <limits.h>
 
@@ -119,6 +120,8 @@ static void a_failure_leaves_no_output(void **state)
 	assert_refuses(1, "x.npy: this is a NumPy array", "muntin run x.npy m.mun");
 	assert_refuses(1, "is not a folder", RUN " -o x.npy");
 	assert_refuses(1, "is the model", RUN " --trace m.mun");
+	assert_refuses(1, "is an input",
+		       "muntin run m.mun x=x.npy index.npy count.npy --trace ./x.npy");
 	assert_refuses(1, "No space left", RUN " -o a --trace /dev/full");
 	assert_refuses(1, "budget of 100 cycles", RUN " --budget 100");
 	assert_listing(".", "count.npy far.npy index.npy m.mun x.npy ");
@@ -227,6 +230,21 @@ static void the_machine_must_be_large_enough(void **state)
 	assert_holds(last.out, "{\"cores\": 8, \"scratchpad\": 524288, \"bandwidth\": 64}");
 }
 
+static void progress_shows_on_a_terminal_and_is_erased(void **state)
+{
+	int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+	char shown[4096] = "";
+	ssize_t size;
+
+	assert_false(terminal < 0 || unlockpt(terminal));
+	assert_exits(0, RUN " 2>%s", ptsname(terminal));
+	for (size_t used = 0; (size = read(terminal, shown + used, sizeof(shown) - 1 - used)) > 0;)
+		used += size;
+	assert_holds(shown, "Running m.mun: 1 of 1");
+	assert_string_equal(strrchr(shown, '\r'), "\r\033[K");
+	close(terminal);
+}
+
 static void the_example_runs_a_model(void **state)
 {
 	write_file("x.bin", x, sizeof(x));
@@ -253,6 +271,7 @@ int main(int argc, char **argv)
 		TEST(reports_are_json_or_tables),
 		TEST(inspect_lists_kernels_memory_and_transposes),
 		TEST(the_machine_must_be_large_enough),
+		TEST(progress_shows_on_a_terminal_and_is_erased),
 		TEST(the_example_runs_a_model),
 	};
 

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* `muntin info`: each device's geometry, versions and clients, or why there is no device. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "clients.h"
 #include "device.h"
@@ -16,23 +17,38 @@ static const char help[] =
 	"Example:\n"
 	"  muntin vm -- muntin info\n";
 
+/* A user's own firmware may say anything, and JSON takes only UTF-8. NULL stays NULL. */
+static json_t *firmware_text(const char *text)
+{
+	json_t *string = json_string(text);
+	char *ascii;
+
+	if (string || !text)
+		return string;
+	ascii = strdupa(text);
+	for (char *next = ascii; *next; next++)
+		if (*next & 0x80)
+			*next = '?';
+	return json_string(ascii);
+}
+
 static json_t *device_to_json(struct accel_device *device)
 {
 	const struct accel_device_info *info = accel_device_info(device);
 	char *log = accel_device_log(device, NULL);
 	/* clang-format off */
-	json_t *object = json_pack("{ss s{si si si} s{ss ss? so? so si} so* so}",
+	json_t *object = json_pack("{ss s{si si si} s{ss ss? so so si} so* so}",
 		"device", info->name,
 		"hardware", "cores", (int)info->nr_cores,
 			    "scratchpad", (int)info->scratchpad_size,
 			    "bandwidth", (int)info->bandwidth,
 		"versions", "libaccel", accel_version(),
 			    "driver", info->driver_version,
-			    "firmware", json_string(info->firmware_version),
+			    "firmware", firmware_text(info->firmware_version),
 			    "firmware_interface", json_sprintf("%u.%u", info->firmware_major,
 							       info->firmware_minor),
 			    "commands", (int)info->command_version,
-		"log", json_string(log),
+		"log", firmware_text(log),
 		"clients", info->driver_version ? clients_of(info->name) : json_array());
 	/* clang-format on */
 
@@ -65,6 +81,7 @@ static void print_device(const json_t *device)
 	const json_t *versions = json_object_get(device, "versions");
 	unsigned long long cores = count_of(hardware, "cores");
 	char *log = cli_format("%s", text_of(device, "log"));
+	char *firmware = cli_format("%s", text_of(versions, "firmware"));
 	const char *driver = text_of(versions, "driver");
 
 	puts(text_of(device, "device"));
@@ -77,12 +94,13 @@ static void print_device(const json_t *device)
 	printf("  libaccel   %s\n", text_of(versions, "libaccel"));
 	printf("  driver     %s\n", *driver ? driver : "none: the device model is in this process");
 	printf("  firmware   %s, interface %s, command buffers up to version %llu\n",
-	       text_of(versions, "firmware"), text_of(versions, "firmware_interface"),
+	       cli_make_printable(firmware, false), text_of(versions, "firmware_interface"),
 	       count_of(versions, "commands"));
 	if (*driver)
 		print_clients(json_object_get(device, "clients"));
 	if (*log)
 		printf("  log        %s", cli_make_printable(log, true));
+	free(firmware);
 	free(log);
 }
 

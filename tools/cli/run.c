@@ -237,10 +237,9 @@ static int prepare_outputs(struct accel_model *model, const struct request *requ
 				input);
 	if (request->trace && is_same_file(request->trace, request->path))
 		return cli_fail("%s is the model; give --trace another name", request->trace);
-	for (unsigned int i = 0; request->trace && i < request->nr_inputs; i++)
-		if (is_same_file(request->trace, request->inputs[i]))
-			return cli_fail("%s is an input; give --trace another name",
-					request->trace);
+	if (request->trace &&
+	    tensors_find_file(model, request->inputs, request->nr_inputs, request->trace))
+		return cli_fail("%s is an input; give --trace another name", request->trace);
 	if (output_make_directory(request->directory ?: "."))
 		return CLI_FAILED;
 	*trace = request->trace ? output_open(request->trace) : NULL;

@@ -239,18 +239,28 @@ int tensors_save(struct accel_model *model, const char *directory, bool with_sta
 	return status;
 }
 
-const char *tensors_endangered(struct accel_model *model, char *const *arguments,
+const char *tensors_find_file(const struct accel_model *model, char *const *arguments,
+			      unsigned int count, const char *file)
+{
+	const char *path;
+
+	for (unsigned int i = 0; i < count; i++) {
+		named_by(model, arguments[i], &path);
+		if (is_same_file(file, path))
+			return path;
+	}
+	return NULL;
+}
+
+const char *tensors_endangered(const struct accel_model *model, char *const *arguments,
 			       unsigned int count)
 {
-	const char *path, *found = NULL;
+	const char *found = NULL;
 
-	for (unsigned int index = 0; index < accel_model_count(model, ACCEL_OUTPUT); index++) {
-		char *name = file_name(model, ACCEL_OUTPUT, index);
+	for (unsigned int i = 0; !found && i < accel_model_count(model, ACCEL_OUTPUT); i++) {
+		char *name = file_name(model, ACCEL_OUTPUT, i);
 
-		for (unsigned int i = 0; i < count && !access(name, F_OK); i++) {
-			named_by(model, arguments[i], &path);
-			found = is_same_file(path, name) ? path : found;
-		}
+		found = tensors_find_file(model, arguments, count, name);
 		free(name);
 	}
 	return found;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Between the files that `muntin run` names and a model's tensors. Both return an enum cli_exit. */
+/* Between the files that `muntin run` names and a model's tensors. An int is an enum cli_exit. */
 #ifndef TENSORS_H
 #define TENSORS_H
 
@@ -17,8 +17,11 @@ int tensors_load(struct accel_model *model, char *const *arguments, unsigned int
  */
 int tensors_save(struct accel_model *model, const char *directory, bool with_state, json_t *files);
 
+/* The input file that is `file` under any name, or NULL. */
+const char *tensors_find_file(const struct accel_model *model, char *const *arguments,
+			      unsigned int count, const char *file);
 /* The input file that saving in the working directory would replace, or NULL. */
-const char *tensors_endangered(struct accel_model *model, char *const *arguments,
+const char *tensors_endangered(const struct accel_model *model, char *const *arguments,
 			       unsigned int count);
 
 #endif
