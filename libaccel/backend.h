@@ -69,6 +69,7 @@ struct backend {
 		    const struct accel_device_options *options, struct accel_error *error);
 	void (*close)(struct accel_device *device);
 	char *(*log)(struct accel_device *device, struct accel_error *error);
+	int (*interrupts)(struct accel_device *device, uint64_t *count, struct accel_error *error);
 
 	int (*buffer_create)(struct accel_buffer *buffer, struct accel_error *error);
 	void (*buffer_free)(struct accel_buffer *buffer);

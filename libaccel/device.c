@@ -66,6 +66,11 @@ char *accel_device_log(struct accel_device *device, struct accel_error *error)
 	return device->backend->log(device, error);
 }
 
+int accel_device_interrupts(struct accel_device *device, uint64_t *count, struct accel_error *error)
+{
+	return device->backend->interrupts(device, count, error);
+}
+
 const struct backend_sharing *device_sharing(struct accel_device *device, struct accel_error *error)
 {
 	if (!device->backend->sharing)

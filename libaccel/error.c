@@ -96,6 +96,15 @@ void *allocate(size_t size, struct accel_error *error)
 	return memory;
 }
 
+int check_pad(uint32_t pad, struct accel_error *error)
+{
+	if (pad)
+		return fail(error, ACCEL_UNSUPPORTED,
+			    "a structure sets a field that is newer than libaccel %s",
+			    accel_version());
+	return ACCEL_OK;
+}
+
 int copy_struct(void *to, size_t to_size, const void *from, size_t from_size,
 		struct accel_error *error)
 {
@@ -104,10 +113,8 @@ int copy_struct(void *to, size_t to_size, const void *from, size_t from_size,
 		return fail(error, ACCEL_INVALID,
 			    "a structure is missing, or its size field is not its sizeof");
 	for (size_t i = to_size; i < from_size; i++)
-		if (((const char *)from)[i])
-			return fail(error, ACCEL_UNSUPPORTED,
-				    "a structure sets a field that is newer than libaccel %s",
-				    accel_version());
+		if (check_pad(((const uint8_t *)from)[i], error))
+			return ACCEL_UNSUPPORTED;
 	memcpy(to, from, from_size < to_size ? from_size : to_size);
 	return ACCEL_OK;
 }

@@ -34,5 +34,7 @@ int copy_struct(void *to, size_t to_size, const void *from, size_t from_size,
 int copy_options(void *to, size_t to_size, const void *from, struct accel_error *error);
 
 int check_flags(uint32_t flags, uint32_t known, struct accel_error *error);
+/* Padding must be zero, so that a later version can give it a meaning. */
+int check_pad(uint32_t pad, struct accel_error *error);
 
 #endif

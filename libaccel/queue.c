@@ -254,7 +254,7 @@ int accel_fence_wait(struct accel_fence *fence, int64_t timeout, struct accel_er
 {
 	int status = fence->ended ? ACCEL_OK : await_end(fence, timeout, error);
 
-	return status ?: accel_result_explain(&fence->result, error);
+	return status ?: accel_result_explain(&fence->result, sizeof(fence->result), error);
 }
 
 int fence_finish(struct accel_fence *fence, struct accel_error *error)

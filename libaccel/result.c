@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /* Puts a job's result into words: the cause, and then the core and program counter. */
+#include <string.h>
+#include <sys/param.h>
+
 #include "error.h"
 
 #define FAILED(...) fail(error, ACCEL_JOB_FAILED, __VA_ARGS__)
@@ -49,7 +52,7 @@ static int explain_fault(const struct muntin_job_result *result, struct accel_er
 	}
 }
 
-int accel_result_explain(const struct muntin_job_result *result, struct accel_error *error)
+static int explain(const struct muntin_job_result *result, struct accel_error *error)
 {
 	int status;
 
@@ -60,7 +63,11 @@ int accel_result_explain(const struct muntin_job_result *result, struct accel_er
 	case MUNTIN_STATUS_CANCELED:
 		return fail(error, ACCEL_CANCELED, "the job was canceled");
 	case MUNTIN_STATUS_DEVICE_HUNG:
-		return FAILED("the device hung in the job, and was reset");
+		status = FAILED("the device hung in the job, and was reset");
+		/* No core has a place in a job that never started. */
+		if (!result->pc)
+			return status;
+		break;
 	case MUNTIN_STATUS_RESULT_LOST:
 		return FAILED(
 			"the job may have run, but its completion was corrupt, and the device was reset");
@@ -68,7 +75,16 @@ int accel_result_explain(const struct muntin_job_result *result, struct accel_er
 		return fail(error, ACCEL_NO_DEVICE, "the device is gone");
 	default:
 		status = explain_fault(result, error);
-		error_append(error, " (core %u, pc %#llx)", result->core, result->pc);
-		return status;
 	}
+	error_append(error, " (core %u, pc %#llx)", result->core, result->pc);
+	return status;
+}
+
+int accel_result_explain(const struct muntin_job_result *result, size_t size,
+			 struct accel_error *error)
+{
+	struct muntin_job_result known = { 0 };
+
+	memcpy(&known, result, MIN(size, sizeof(known)));
+	return explain(&known, error);
 }

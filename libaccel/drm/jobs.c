@@ -195,6 +195,7 @@ const struct backend drm_backend = {
 	.open = node_open,
 	.close = node_close,
 	.log = node_log,
+	.interrupts = node_interrupts,
 	.buffer_create = node_buffer_create,
 	.buffer_free = node_buffer_free,
 	.queue_create = node_queue_create,

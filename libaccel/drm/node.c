@@ -195,3 +195,42 @@ char *node_log(struct accel_device *device, struct accel_error *error)
 		  device->info.name);
 	return NULL;
 }
+
+/* The file has a count for each processor, with commas between. */
+static int add_interrupts(const char *number, uint64_t *count, struct accel_error *error)
+{
+	char path[64], *field = NULL;
+	size_t room = 0;
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/sys/kernel/irq/%s/per_cpu_count", number);
+	file = fopen(path, "re");
+	if (!file)
+		return fail_errno(error, "cannot open %s", path);
+	while (getdelim(&field, &room, ',', file) > 0)
+		*count += strtoull(field, NULL, 10);
+	free(field);
+	fclose(file);
+	return ACCEL_OK;
+}
+
+int node_interrupts(struct accel_device *device, uint64_t *count, struct accel_error *error)
+{
+	int status = ACCEL_OK;
+	char pattern[64];
+	struct stat info;
+	glob_t vectors;
+
+	if (fstat(node_fd(device), &info))
+		return fail_errno(error, "cannot look at %s", device->info.name);
+	snprintf(pattern, sizeof(pattern), "/sys/dev/char/%u:%u/device/msi_irqs/*",
+		 major(info.st_rdev), minor(info.st_rdev));
+	if (glob(pattern, GLOB_NOSORT, NULL, &vectors))
+		return fail(error, ACCEL_UNSUPPORTED, "sysfs lists no MSI-X vectors of %s",
+			    device->info.name);
+	*count = 0;
+	for (size_t i = 0; !status && i < vectors.gl_pathc; i++)
+		status = add_interrupts(basename(vectors.gl_pathv[i]), count, error);
+	globfree(&vectors);
+	return status;
+}

@@ -30,6 +30,7 @@ int node_open(struct accel_device *device, const char *path,
 	      const struct accel_device_options *options, struct accel_error *error);
 void node_close(struct accel_device *device);
 char *node_log(struct accel_device *device, struct accel_error *error);
+int node_interrupts(struct accel_device *device, uint64_t *count, struct accel_error *error);
 
 /* memory.c */
 int node_buffer_create(struct accel_buffer *buffer, struct accel_error *error);

@@ -7,7 +7,8 @@
  *
  * Growth. A structure that the caller allocates starts with its own size, and zero in
  * any other field means the default; a NULL options pointer means all defaults. A
- * structure that the library owns grows at its end.
+ * structure that the library owns grows at its end. Padding must be zero. Later versions
+ * may add statuses and types, and may reword any message.
  *
  * Lifetime. An object keeps alive what it needs, so objects may be released in any
  * order, with jobs still running. Releasing NULL does nothing.
@@ -101,6 +102,10 @@ const struct accel_device_info *accel_device_info(const struct accel_device *dev
 /* The end of the firmware's log. A node's is in debugfs. Release it with accel_free(). */
 char *accel_device_log(struct accel_device *device, struct accel_error *error);
 
+/* How many interrupts the device has raised so far, for any client. A node's are in sysfs. */
+int accel_device_interrupts(struct accel_device *device, uint64_t *count,
+			    struct accel_error *error);
+
 /* The path of the index-th Muntin node, or NULL past the last. Release it with accel_free(). */
 char *accel_device_node(unsigned int index);
 
@@ -152,10 +157,14 @@ const struct muntin_job_result *accel_fence_result(struct accel_fence *fence);
 /* The job goes on. */
 void accel_fence_destroy(struct accel_fence *fence);
 
-/* What waiting returns, and says, for a job that ended so. */
-int accel_result_explain(const struct muntin_job_result *result, struct accel_error *error);
+/* What waiting returns, and says, for a job that ended so. `size` is the result's sizeof. */
+int accel_result_explain(const struct muntin_job_result *result, size_t size,
+			 struct accel_error *error);
 
-/* As a sync_file, on nodes only. The caller closes the descriptor in both cases. */
+/*
+ * As a sync_file, on nodes only. The caller closes the descriptor in both cases. An
+ * imported fence has no result: a wait for it gives ACCEL_OK however its job ended.
+ */
 int accel_fence_export(struct accel_fence *fence, int *fd, struct accel_error *error);
 struct accel_fence *accel_fence_import(struct accel_device *device, int fd,
 				       struct accel_error *error);

@@ -87,9 +87,9 @@ static bool load(struct accel_model *model, int fd, const struct accel_model_opt
 	return !copy_options(&model->options, sizeof(model->options), options, error) &&
 	       !check_flags(model->options.flags, ACCEL_MODEL_NO_WAIT | ACCEL_MODEL_CHECK_RACES,
 			    error) &&
-	       !file_load(&model->file, fd, error) && !check_machine(model, error) &&
-	       !load_buffers(model, error) && !model_index_tensors(model, error) &&
-	       !set_up(model, error);
+	       !check_pad(model->options.pad, error) && !file_load(&model->file, fd, error) &&
+	       !check_machine(model, error) && !load_buffers(model, error) &&
+	       !model_index_tensors(model, error) && !set_up(model, error);
 }
 
 struct accel_model *accel_model_load_fd(struct accel_device *device, int fd,

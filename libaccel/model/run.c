@@ -4,6 +4,7 @@
  * another thread can cancel it. A fault's tag names the layer, and so the user's line.
  */
 #include "model.h"
+#include "muntin_map.h"
 
 #define DEFAULT_TRACE_RECORDS (1U << 21)
 
@@ -46,7 +47,7 @@ int model_submit(struct accel_model *model, enum model_buffer commands, struct a
 	return model->last_job ? ACCEL_OK : fail(error, cause.status, "%s", cause.message);
 }
 
-/* Those that the driver raises, and a cancellation, happen at no place in the model. */
+/* Whether the job ended in some kernel, which its tag then names. */
 static bool has_place(const struct muntin_job_result *result)
 {
 	switch (result->status) {
@@ -55,10 +56,11 @@ static bool has_place(const struct muntin_job_result *result)
 	case MUNTIN_STATUS_BAD_VERSION:
 	case MUNTIN_STATUS_TOO_FEW_CORES:
 	case MUNTIN_STATUS_SCRATCHPAD_TOO_SMALL:
-	case MUNTIN_STATUS_DEVICE_HUNG:
 	case MUNTIN_STATUS_DEVICE_GONE:
 	case MUNTIN_STATUS_RESULT_LOST:
 		return false;
+	case MUNTIN_STATUS_DEVICE_HUNG:
+		return result->pc && result->pc != MUNTIN_MAP_ENTRY;
 	default:
 		return true;
 	}
@@ -70,8 +72,8 @@ static void append_string(struct accel_error *error, const char *before, const c
 		error_append(error, "%s%s", before, text);
 }
 
-static int wait_for_job(const struct accel_model *model, struct accel_fence *job, int64_t timeout,
-			struct accel_error *error)
+static int wait_for_job(const struct accel_model *model, struct accel_fence *job, bool is_setup,
+			int64_t timeout, struct accel_error *error)
 {
 	const struct model_file *file = &model->file;
 	int status = accel_fence_wait(job, timeout, error);
@@ -81,6 +83,9 @@ static int wait_for_job(const struct accel_model *model, struct accel_fence *job
 	    !has_place(&job->result) || job->result.tag >= file->nr_layers)
 		return status;
 	layer = &file->layers[job->result.tag];
+	/* Until its first kernel a core has tag 0, which may be a layer of the other job. */
+	if (!!(layer->flags & MUNTIN_LAYER_SETUP) != is_setup)
+		return status;
 	error_append(error, ", in the %s kernel", muntin_cmd_kind_name(layer->kind));
 	append_string(error, " of ", file_string(file, layer->op));
 	append_string(error, " in ", file_string(file, layer->module));
@@ -122,7 +127,7 @@ static int forget_last_job(struct accel_model *model, struct accel_error *error)
 	if (status || !model->last_job)
 		return status;
 	if (model->setting_up && model->last_job->result.status) {
-		status = wait_for_job(model, model->last_job, 0, error);
+		status = wait_for_job(model, model->last_job, true, 0, error);
 		error_prefix(error, "the model must be loaded again, as its set-up failed");
 		return status;
 	}
@@ -138,6 +143,7 @@ static int size_trace(struct accel_model *model, const struct accel_run_options 
 		      struct accel_error *error)
 {
 	struct accel_buffer **trace = &model->buffers[BUFFER_TRACE];
+	struct accel_error cause;
 	uint32_t room = 0;
 
 	if (options->flags & ACCEL_RUN_TRACE)
@@ -146,19 +152,23 @@ static int size_trace(struct accel_model *model, const struct accel_run_options 
 		return ACCEL_OK;
 	accel_buffer_destroy(*trace);
 	*trace = room ? accel_buffer_create(model->device,
-					    room * sizeof(struct muntin_trace_record), 0, error) :
+					    room * sizeof(struct muntin_trace_record), 0, &cause) :
 			NULL;
 	model->trace_room = *trace ? room : 0;
-	return model->trace_room == room ? ACCEL_OK : ACCEL_NO_MEMORY;
+	return model->trace_room == room ? ACCEL_OK :
+					   fail(error, cause.status, "%s", cause.message);
 }
 
 int accel_model_start(struct accel_model *model, const struct accel_run_options *options,
 		      struct accel_error *error)
 {
 	struct accel_run_options settings;
-	int status = copy_options(&settings, sizeof(settings), options, error) ?:
-			     check_flags(settings.flags, ACCEL_RUN_TRACE, error);
+	int status = copy_options(&settings, sizeof(settings), options, error);
 
+	if (!status)
+		status = check_flags(settings.flags, ACCEL_RUN_TRACE, error);
+	if (!status)
+		status = check_pad(settings.pad, error);
 	if (status)
 		return status;
 	pthread_mutex_lock(&model->lock);
@@ -172,14 +182,16 @@ int accel_model_start(struct accel_model *model, const struct accel_run_options 
 int accel_model_wait(struct accel_model *model, int64_t timeout, struct accel_error *error)
 {
 	struct accel_fence *job;
+	bool is_setup;
 	int status;
 
 	pthread_mutex_lock(&model->lock);
 	job = model->last_job ? reference(model->last_job) : NULL;
+	is_setup = model->setting_up;
 	pthread_mutex_unlock(&model->lock);
 	if (!job)
 		return ACCEL_OK;
-	status = wait_for_job(model, job, timeout, error);
+	status = wait_for_job(model, job, is_setup, timeout, error);
 
 	pthread_mutex_lock(&model->lock);
 	if (job == model->last_job && job->ended)

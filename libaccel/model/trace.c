@@ -74,7 +74,9 @@ static void close_slice(struct writer *writer, unsigned int core, unsigned int e
 {
 	struct slice *slice = &writer->open[core][engine];
 	uint64_t length = slice->end - slice->start;
-	bool known = slice->tag < writer->file->nr_layers;
+	/* Until its first kernel a core has tag 0, which may be a layer of the set-up job. */
+	bool known = slice->tag < writer->file->nr_layers &&
+		     !(writer->file->layers[slice->tag].flags & MUNTIN_LAYER_SETUP);
 
 	if (!slice->operations)
 		return;

@@ -146,23 +146,39 @@ static uint32_t count_started(const struct sim_queue *queue, uint64_t last_start
 	return started;
 }
 
+/* The cores have been stopped, and not yet reset. */
+static struct muntin_job_result make_verdict(struct sim *sim, const struct sim_job *job,
+					     uint32_t status, uint64_t last_started)
+{
+	struct muntin_job_result verdict = { .status = status };
+
+	if (status == MUNTIN_STATUS_DEVICE_HUNG && job && job->submission.cookie == last_started) {
+		verdict.core = register_read(sim->hardware, MUNTIN_REG_HALT_CORE);
+		verdict.pc = register_read(sim->hardware, MUNTIN_REG_HALT_PC);
+		verdict.tag = register_read(sim->hardware, MUNTIN_REG_HALT_TAG);
+	}
+	return verdict;
+}
+
 /* Ends the guilty queue's oldest job with `status`. Those that never started go on. */
 static void recover(struct sim *sim, struct sim_queue *guilty, uint32_t status)
 {
 	const struct muntin_job_result lost = { .status = MUNTIN_STATUS_RESULT_LOST };
 	const struct muntin_job_result gone = { .status = MUNTIN_STATUS_DEVICE_GONE };
+	struct muntin_job_result verdict;
 	struct sim_queue *queue;
 	uint64_t last_started;
 
 	register_write_and_wait(sim->hardware, MUNTIN_REG_CONTROL, 0);
 	last_started = register_read(sim->hardware, MUNTIN_REG_LAST_COOKIE);
+	verdict = make_verdict(sim, oldest_in_ring(guilty), status, last_started);
 	muntin_device_reset(sim->hardware);
 	LIST_FOREACH(queue, &sim->queues, link)
 	{
 		uint32_t started = count_started(queue, last_started);
 
 		if (queue == guilty && oldest_in_ring(queue))
-			end_oldest(sim, queue, (struct muntin_job_result){ .status = status });
+			end_oldest(sim, queue, verdict);
 		reap(sim, queue);
 		/* A job that may have written its buffers must not run twice. */
 		while ((int32_t)(started - queue->completed) > 0)

@@ -11,6 +11,7 @@ static void on_interrupt(void *opaque, unsigned int irq)
 {
 	struct sim *sim = opaque;
 
+	sim->nr_interrupts++;
 	sem_post(&sim->interrupts);
 }
 
@@ -151,6 +152,14 @@ static char *sim_log(struct accel_device *device, struct accel_error *error)
 	return sim_firmware_log(device->private, error);
 }
 
+static int sim_interrupts(struct accel_device *device, uint64_t *count, struct accel_error *error)
+{
+	const struct sim *sim = device->private;
+
+	*count = sim->nr_interrupts;
+	return ACCEL_OK;
+}
+
 static int sim_buffer_create(struct accel_buffer *buffer, struct accel_error *error)
 {
 	struct sim *sim = buffer->device->private;
@@ -234,6 +243,7 @@ const struct backend sim_backend = {
 	.open = sim_open,
 	.close = sim_close,
 	.log = sim_log,
+	.interrupts = sim_interrupts,
 	.buffer_create = sim_buffer_create,
 	.buffer_free = sim_buffer_free,
 	.queue_create = sim_queue_create,

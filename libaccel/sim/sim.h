@@ -35,6 +35,7 @@ struct sim {
 	struct muntin_device *hardware;
 	bool debugged; /* gdb may hold the cores for any time */
 	sem_t interrupts; /* posted by the device */
+	_Atomic uint64_t nr_interrupts;
 
 	struct muntin_fw_header firmware;
 	const void *image;

@@ -65,6 +65,12 @@ static void info_shows_the_machine_or_what_to_do(void **state)
 	assert_holds(last.out, "2 at 1 GHz, each with 512.0 KiB");
 	assert_holds(last.out, "512 multiply-adds a cycle in fp32");
 	assert_holds(last.out, "interface 1.");
+	assert_exits(
+		0,
+		"cp '%s' own.bin; printf '\\377\\033x\\0' | dd of=own.bin bs=1 seek=%zu conv=notrunc;"
+		" muntin info --device sim --firmware own.bin",
+		image, offsetof(struct muntin_fw_header, version));
+	assert_holds(last.out, "firmware   ??x, interface");
 	assert_refuses(1, "muntin vm", "muntin info --device /dev/accel/no-such-node");
 	assert_refuses(1, "none.bin: cannot open the firmware",
 		       "muntin info --device sim --firmware none.bin");
@@ -85,6 +91,8 @@ static void the_selftest_blames_the_step_that_is_broken(void **state)
 	static const char *const cases[][2] = {
 		{ "--inject absent", "device found" },
 		{ "--firmware /dev/null", "firmware booted" },
+		{ "--inject failed-boot", "firmware booted" },
+		{ "--inject broken-doorbell", "queue round trip" },
 		{ "--inject dead-firmware", "queue round trip" },
 		{ "--inject broken-irq", "queue round trip" },
 		{ "--inject broken-engine:core=0:engine=dma0", "DMA loop-back" },
@@ -131,6 +139,10 @@ static void a_devcoredump_is_decoded_with_symbols(void **state)
 	assert_holds(last.out, "another build");
 	write_file("dump", &dump, sizeof(dump) - 1);
 	assert_refuses(1, "truncated", "muntin inspect dump");
+	dump.head.version++;
+	write_file("dump", &dump, sizeof(dump));
+	assert_refuses(1, "newer version", "muntin inspect dump");
+	dump.head.version--;
 	dump.head.rings.count = UINT32_MAX;
 	write_file("dump", &dump, sizeof(dump));
 	assert_refuses(1, "damaged", "muntin inspect dump");
@@ -169,6 +181,22 @@ static void gdb_stops_in_a_kernel_and_lets_it_go_on(void **state)
 	assert_holds(last.out, "\nok 31 - scatter kernel\n");
 }
 
+/* gdb holds up each of the first jobs, as a busy host would. */
+static void the_selftest_blames_neither_late_jobs_nor_one_lost_interrupt(void **state)
+{
+	unsigned int port = free_port();
+
+	assert_exits(0, SELFTEST " --inject lost-irq");
+	assert_exits(0,
+		     "for job in $(seq 8); do echo continue; echo shell sleep 0.1; done >steps;"
+		     " timeout 60 " SELFTEST
+		     " --gdb %u >tap & timeout 60 gdb-multiarch -nx -batch '%s'"
+		     " -ex 'target remote 127.0.0.1:%u' -ex 'break compute_main thread 2' -x steps"
+		     " -ex 'info breakpoints' -ex delete -ex detach && wait $!",
+		     port, elf, port);
+	assert_holds(last.out, "already hit 8 times");
+}
+
 #define TEST(function) cmocka_unit_test_setup_teardown(function, enter_folder, leave_folder)
 
 int main(int argc, char **argv)
@@ -182,6 +210,7 @@ int main(int argc, char **argv)
 		TEST(the_selftest_blames_the_step_that_is_broken),
 		TEST(a_devcoredump_is_decoded_with_symbols),
 		TEST(gdb_stops_in_a_kernel_and_lets_it_go_on),
+		TEST(the_selftest_blames_neither_late_jobs_nor_one_lost_interrupt),
 	};
 
 	if (argc != 4 || !realpath(argv[2], image) || !realpath(argv[3], elf))

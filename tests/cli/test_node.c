@@ -60,6 +60,7 @@ static void the_selftest_passes_and_blames(void **state)
 {
 	assert_exits(0, "muntin selftest");
 	assert_holds(last.out, "# " NODE);
+	assert_null(strstr(last.out, "not checked"));
 	assert_exits(1, INJECT("broken-engine:core=1:engine=matrix") "muntin selftest");
 	assert_holds(last.out, "not ok 14 - core 1: matrix engine");
 	assert_exits(1, INJECT("broken-irq") "muntin selftest");

@@ -129,6 +129,63 @@ static void a_bad_index_names_its_source_and_the_model_goes_on(void **state)
 	accel_model_destroy(model);
 }
 
+/* Each waits for the watchdog. The set-up job is the first. */
+static void assert_hang(const char *faults, const char *place, const char *ending)
+{
+	const struct accel_device_options options = { .size = sizeof(options), .faults = faults };
+	struct accel_device *device = accel_device_open("sim", &options, &error);
+	struct accel_model *model;
+
+	assert_made(device);
+	assert_made(model = load(device, 0));
+	write_inputs(model, 1, 1);
+	assert_fails(accel_model_run(model, NULL, &error), ACCEL_JOB_FAILED, place);
+	assert_string_equal(error.message + strlen(error.message) - strlen(ending), ending);
+	write_inputs(model, 1, 1);
+	assert_ok(accel_model_run(model, NULL, &error));
+	assert_floats(model, ACCEL_OUTPUT, "1", 12, 4);
+	accel_model_destroy(model);
+	accel_device_close(device);
+}
+
+static void a_hang_names_its_core_and_kernel_if_it_has_them(void **state)
+{
+	_Static_assert(LAYER_PICK == 2, "the tag below");
+	assert_hang("hang:job=2:tag=2", "was reset (core 0, pc 0x100",
+		    "gather kernel of aten.index.Tensor in " SAMPLE_MODULE " at sample.py:12");
+	assert_hang("dead-firmware:job=2", "hung", "was reset");
+	sample.layers[LAYER_DOUBLE].flags = 0;
+	assert_hang("hang:job=2", "was reset (core 0, pc 0x100", ")");
+}
+
+static void a_fault_before_the_first_kernel_names_none(void **state)
+{
+	const struct accel_device_options options = { .size = sizeof(options),
+						      .faults = "dma-error:job=2" };
+	struct accel_device *device = accel_device_open("sim", &options, &error);
+	struct accel_model *model;
+
+	assert_made(device);
+	assert_made(model = load(device, 0));
+	assert_fails(accel_model_run(model, NULL, &error), ACCEL_JOB_FAILED, "DMA error");
+	assert_null(strstr(error.message, "kernel"));
+	accel_model_destroy(model);
+	accel_device_close(device);
+}
+
+static void padding_is_kept_for_later_versions(void **state)
+{
+	const struct accel_model_options loading = { .size = sizeof(loading), .pad = 1 };
+	const struct accel_run_options running = { .size = sizeof(running), .pad = 1 };
+	struct accel_model *model = load(*state, 0);
+
+	assert_made(model);
+	assert_fails(accel_model_run(model, &running, &error), ACCEL_UNSUPPORTED, "newer");
+	assert_null(accel_model_load_fd(*state, -1, &loading, &error));
+	assert_error(ACCEL_UNSUPPORTED, "newer");
+	accel_model_destroy(model);
+}
+
 static void a_race_fails_a_run_that_checks(void **state)
 {
 	struct muntin_operand late = FLOATS(MUNTIN_SEGMENT_IO, 1 << 16), early = late;
@@ -282,6 +339,8 @@ static json_int_t check_trace(struct accel_model *model, json_int_t cycles)
 			continue;
 		assert_true(start >= ends[track % 4] - 1e-6 && 1000 * (start + length) <= cycles);
 		ends[track % 4] = start + length;
+		if (layer == LAYER_DOUBLE)
+			assert_string_equal(name, "firmware");
 		if (layer == LAYER_PICK)
 			assert_string_equal(name,
 					    SAMPLE_MODULE ": aten.index.Tensor at sample.py:12");
@@ -341,6 +400,9 @@ int main(void)
 		TEST(a_run_gives_outputs_and_writes_inputs_and_state),
 		TEST(a_counted_output_has_the_rows_that_the_run_gave),
 		TEST(a_bad_index_names_its_source_and_the_model_goes_on),
+		TEST(a_hang_names_its_core_and_kernel_if_it_has_them),
+		TEST(a_fault_before_the_first_kernel_names_none),
+		TEST(padding_is_kept_for_later_versions),
 		TEST(a_race_fails_a_run_that_checks),
 		TEST(another_thread_cancels_a_run),
 		TEST(a_model_whose_set_up_did_not_finish_never_runs),

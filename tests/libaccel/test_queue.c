@@ -101,6 +101,20 @@ static void a_fault_fails_only_its_job(void **state)
 	rig_close(&rig);
 }
 
+static void a_result_may_be_older_or_newer(void **state)
+{
+	const struct {
+		struct muntin_job_result known;
+		uint64_t added;
+	} result = { { .status = MUNTIN_STATUS_BUDGET, .value = 9 }, 1 };
+
+	assert_fails(accel_result_explain(&result.known, sizeof(result), &error), ACCEL_JOB_FAILED,
+		     "budget of 9 cycles");
+	assert_fails(accel_result_explain(&result.known, offsetof(struct muntin_job_result, value),
+					  &error),
+		     ACCEL_JOB_FAILED, "budget of 0 cycles");
+}
+
 static void a_destroyed_buffer_is_out_of_reach(void **state)
 {
 	struct accel_buffer *buffer;
@@ -290,6 +304,7 @@ int main(void)
 		cmocka_unit_test(bad_arguments_are_refused),
 		cmocka_unit_test(a_long_backlog_runs_in_order_and_keeps_its_results),
 		cmocka_unit_test(a_fault_fails_only_its_job),
+		cmocka_unit_test(a_result_may_be_older_or_newer),
 		cmocka_unit_test(a_destroyed_buffer_is_out_of_reach),
 		cmocka_unit_test(a_timeout_or_a_signal_ends_a_wait_and_cancelling_ends_the_jobs),
 		cmocka_unit_test(cancelling_catches_a_job_at_any_moment),

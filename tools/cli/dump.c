@@ -8,6 +8,7 @@
 #include "accel.h"
 #include "dump.h"
 #include "muntin_dump.h"
+#include "muntin_map.h"
 #include "symbols.h"
 #include "table.h"
 
@@ -61,7 +62,7 @@ static void print_fault(const struct muntin_dump *dump, const char *elf)
 	printf("\nJob %llu of queue %u of ", dump->number, dump->owner.queue);
 	print_text(dump->owner.comm, sizeof(dump->owner.comm), false);
 	printf(", process %u\n", dump->owner.pid);
-	accel_result_explain(&dump->result, &error);
+	accel_result_explain(&dump->result, sizeof(dump->result), &error);
 	printf("  fault      %s\n", error.message);
 	if (!dump->result.pc)
 		return;
@@ -71,8 +72,11 @@ static void print_fault(const struct muntin_dump *dump, const char *elf)
 		printf("    no symbols from %s: %s\n", elf, trouble);
 	if (trouble || !elf)
 		puts("    give the ELF file of the firmware that ran with --symbols");
-	printf("  layer      %u, as 'muntin inspect' numbers the model's\n", dump->result.tag);
-	printf("  cycles     %s\n", with_commas(dump->result.cycles).text);
+	if (dump->result.pc != MUNTIN_MAP_ENTRY)
+		printf("  layer      %u, as 'muntin inspect' numbers the model's\n",
+		       dump->result.tag);
+	if (dump->result.cycles)
+		printf("  cycles     %s\n", with_commas(dump->result.cycles).text);
 }
 
 static void print_job(const char *data, const struct muntin_dump *dump)
@@ -118,8 +122,10 @@ const char *dump_print(const void *data, size_t size, const char *elf)
 	if (size < sizeof(dump))
 		return "the devcoredump is truncated";
 	memcpy(&dump, data, sizeof(dump));
-	if (dump.version != MUNTIN_DUMP_VERSION)
+	if (dump.version > MUNTIN_DUMP_VERSION)
 		return "the devcoredump is of a newer version; upgrade Muntin";
+	if (!dump.version || dump.header_size < sizeof(dump))
+		return "the devcoredump is damaged: its header is impossible";
 	if (dump.size > size)
 		return "the devcoredump is truncated";
 	if (!is_inside(&dump.job, size) || !is_inside(&dump.rings, size) ||

@@ -28,6 +28,7 @@ bool bench_open(struct bench *bench, struct accel_device *device)
 {
 	struct accel_error error;
 
+	*bench = (struct bench){ .device = device };
 	for (unsigned int i = 0; i < NR_BUFFERS; i++) {
 		bench->buffers[i] = accel_buffer_create(
 			device, BENCH_ELEMENTS * sizeof(uint64_t),

@@ -20,9 +20,9 @@
 #define BENCH_SCRATCH (MUNTIN_CMD_RESERVED_BYTES + BENCH_WORKSPACE_SIZE)
 
 struct bench {
+	struct accel_device *device;
 	struct accel_queue *queue;
 	struct accel_buffer *buffers[BENCH_ARRAYS + 3];
-	bool shared; /* other clients may hold its jobs up */
 	unsigned int core;
 
 	struct muntin_job_result result; /* of the last job */

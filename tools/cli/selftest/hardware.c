@@ -1,35 +1,29 @@
 /* SPDX-License-Identifier: MIT */
 /* The self-test's steps for the hardware: the path to the cores, and each core's engines. */
-#include <string.h>
-#include <time.h>
+#include <stdio.h>
 
 #include "bench.h"
 
+/* Several, so that one lost interrupt, which does no harm, is not taken for a dead one. */
 #define ROUND_TRIPS 7
-/* An empty job takes about a millisecond. Without interrupts it waits for a poll, 100 ms or more. */
-#define POLLED_NS 60000000
 
-static int64_t now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
+/*
+ * Without interrupts jobs still end, once the watchdog polls. A busy host makes them just
+ * as late, so interrupts are counted, and nothing is timed.
+ */
 static bool check_round_trip(struct bench *bench)
 {
-	unsigned int slow = 0;
+	struct accel_error error;
+	uint64_t before, after;
+	bool counted = !accel_device_interrupts(bench->device, &before, &error);
 
-	for (unsigned int i = 0; i < ROUND_TRIPS; i++) {
-		int64_t start = now_ns();
-
+	for (unsigned int i = 0; i < ROUND_TRIPS; i++)
 		if (!bench_run(bench))
 			return false;
-		slow += now_ns() - start > POLLED_NS;
-	}
-	return slow < ROUND_TRIPS - 2 || bench->shared ||
-	       bench_fail(bench, "jobs end, but so late that no interrupt can be arriving");
+	if (counted && !accel_device_interrupts(bench->device, &after, &error))
+		return after != before || bench_fail(bench, "jobs end, but no interrupt arrives");
+	printf("# interrupts are not checked: %s\n", error.message);
+	return true;
 }
 
 /* Copies an array's floats from one segment to another, through the scratchpad. */

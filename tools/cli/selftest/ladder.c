@@ -9,7 +9,6 @@
 #include <string.h>
 
 #include "bench.h"
-#include "clients.h"
 #include "device.h"
 #include "diagnose.h"
 
@@ -95,13 +94,13 @@ static bool climb(struct bench *bench, const struct step *steps, const unsigned 
 static bool test_device(struct accel_device *device, unsigned int *count)
 {
 	const struct accel_device_info *info = accel_device_info(device);
-	json_t *clients = info->driver_version ? clients_of(info->name) : NULL;
-	struct bench bench = { .shared = json_array_size(clients) };
+	char *title = cli_format("%s, with %u cores and firmware %s", info->name, info->nr_cores,
+				 info->firmware_version);
+	struct bench bench;
 	bool passed;
 
-	json_decref(clients);
-	printf("# %s, with %u cores and firmware %s\n", info->name, info->nr_cores,
-	       info->firmware_version);
+	print_comment("", title);
+	free(title);
 	passed =
 		report(count, "buffers and a queue made",
 		       bench_open(&bench, device) ? NULL : bench.failure,
