@@ -17,10 +17,11 @@ const char *foreign_file_advice(const unsigned char head[FOREIGN_HEAD_SIZE])
 {
 	if (AT(0, "\x89MUN") || AT(1, "MUN\r") || AT(1, "MUN\n") || AT(3, "MUN"))
 		return "this model was damaged by a transfer as text; copy it again as binary";
-	if (is_zip_with(head, "/code/"))
-		return "this is a TorchScript file, not a compiled model; " EXPORT_IT;
+	/* torch.save starts with a pickle, and so does torch.jit.save if it has no tensor. */
 	if (is_zip_with(head, "/data.pkl") || AT(0, "\x80\2\x8a\n"))
 		return "this is a state_dict or a TorchScript file, not a compiled model; " EXPORT_IT;
+	if (is_zip_with(head, "/data/0"))
+		return "this is a TorchScript file, not a compiled model; " EXPORT_IT;
 	if (is_zip_with(head, ".npy"))
 		return "this is a NumPy .npz archive, not a compiled model";
 	if (AT(0, "PK\3\4"))

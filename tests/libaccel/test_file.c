@@ -93,6 +93,7 @@ static void other_kinds_of_file_are_named(void **state)
 	} kinds[] = {
 		KIND("PK\3\4....model/data/weights/weight_0", "muntin compile"),
 		KIND("PK\3\4....model/data.pkl", "state_dict"),
+		KIND("PK\3\4....model/data/0", "a TorchScript file"),
 		KIND("\x80\2\x8a\nl\xfc\x9c", "state_dict"),
 		KIND("\x93NUMPY\1\0", "NumPy array"),
 		KIND("\x50\0\0\0\0\0\0\0{\"w\":", "safetensors"),
