@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "cli.h"
 #include "muntin_compiler.h"
@@ -187,9 +188,42 @@ static int read_graph(struct muntin_compiler *compiler, const struct request *re
 	return failed;
 }
 
+static int compile_to(struct muntin_compiler *compiler, const struct request *request, int fd)
+{
+	cli_progress("Compiling %s", request->input);
+	if (muntin_compiler_compile(compiler, fd))
+		return cli_fail("%s: %s", request->input, muntin_compiler_error(compiler));
+	if (muntin_compiler_note(compiler))
+		cli_note("note: %s", muntin_compiler_note(compiler));
+	cli_progress("Writing %s", request->output);
+	return CLI_OK;
+}
+
+/* The compiler seeks, which a pipe or a device cannot, so those get a copy. */
+static int compile_and_pour(struct muntin_compiler *compiler, const struct request *request,
+			    struct output *output)
+{
+	FILE *draft = tmpfile();
+	char chunk[1 << 16];
+	size_t size;
+	int status;
+
+	if (!draft)
+		return cli_fail("cannot make a temporary file: %m");
+	status = compile_to(compiler, request, fileno(draft));
+	rewind(draft);
+	while (!status && (size = fread(chunk, 1, sizeof(chunk), draft)))
+		status = output_write(output, chunk, size);
+	if (!status && ferror(draft))
+		status = cli_fail("cannot read a temporary file: %m");
+	fclose(draft);
+	return status;
+}
+
 static int compile(struct muntin_compiler *compiler, const struct request *request)
 {
 	struct output *output;
+	struct stat info;
 
 	if (is_same_file(request->input, request->output))
 		return cli_fail("%s is the input; give -o another name", request->output);
@@ -199,13 +233,9 @@ static int compile(struct muntin_compiler *compiler, const struct request *reque
 	output = output_open(request->output);
 	if (!output)
 		return CLI_FAILED;
-	cli_progress("Compiling %s", request->input);
-	if (muntin_compiler_compile(compiler, output_fd(output)))
-		return cli_fail("%s: %s", request->input, muntin_compiler_error(compiler));
-	if (muntin_compiler_note(compiler))
-		cli_note("note: %s", muntin_compiler_note(compiler));
-	cli_progress("Writing %s", request->output);
-	return CLI_OK;
+	if (!fstat(output_fd(output), &info) && !S_ISREG(info.st_mode))
+		return compile_and_pour(compiler, request, output);
+	return compile_to(compiler, request, output_fd(output));
 }
 
 static void print_compile_help(void)
