@@ -1,7 +1,8 @@
 # SPDX-License-Identifier: MIT
 """Runs PyTorch models on the Muntin accelerator. docs/pytorch.md is the manual.
 
-torch.compile(model, backend="muntin") needs no import. The rest is here.
+torch.compile(model, backend="muntin") needs no import. The rest is here, and nothing
+in a submodule is promised.
 """
 
 from .comparing import Comparison, Layer, compare

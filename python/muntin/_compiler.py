@@ -25,6 +25,8 @@ _library = open_library(
         "open": (c_int, c_void_p, c_char_p),
         "parse": (c_int, c_void_p, c_char_p, c_size_t),
         "bind": (c_int, c_void_p, c_char_p, c_void_p, c_uint, c_void_p, c_void_p),
+        "set_shape": (c_int, c_void_p, c_char_p, c_uint, c_void_p),
+        "set_integer": (c_int, c_void_p, c_char_p, c_int64),
         "set_precision": (c_int, c_void_p, c_char_p),
         "skip_passes": (c_int, c_void_p, c_char_p),
         "compile": (c_int, c_void_p, c_int),
@@ -66,16 +68,24 @@ def _compiling(options: Options, fd: int) -> Iterator[Callable[..., None]]:
         _library.muntin_compiler_destroy(compiler)
 
 
-def compile_file(path: str, options: Options, fd: int) -> None:
-    """Compile a .pt2 file, and write the .mun file to `fd`."""
+def compile_file(
+    path: str, examples: Mapping[str, torch.Tensor | int], options: Options, fd: int
+) -> None:
+    """Compile a .pt2 file for the sizes of the inputs in `examples`, to a .mun file at `fd`."""
     with _compiling(options, fd) as call:
         call("open", os.fsencode(path))
+        for name, example in examples.items():
+            if isinstance(example, torch.Tensor):
+                sizes = (c_int64 * example.dim())(*example.shape)
+                call("set_shape", name.encode(), len(sizes), sizes)
+            else:
+                call("set_integer", name.encode(), example)
 
 
 def compile_graph(
     graph: bytes, weights: Mapping[str, torch.Tensor], options: Options, fd: int
 ) -> None:
-    """The same for a bare graph in JSON. `weights` are keyed by the names of its inputs."""
+    """Compile a bare graph in JSON. `weights` are keyed by the names of its inputs."""
     with _compiling(options, fd) as call:
         call("parse", graph, len(graph))
         for name, weight in weights.items():

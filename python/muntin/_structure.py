@@ -1,12 +1,15 @@
 # SPDX-License-Identifier: MIT
 """The nesting of a model's arguments and results, as a file stores it.
 
-A file only names its container classes, and nothing is imported on its word. One that
-this process does not know becomes a named tuple, or a plain one.
+A file only names its classes, and nothing is imported or called on its word, as PyTorch's
+own reader would. A container that this process does not know becomes a named tuple, or a
+plain one, and an enum's member its name. A defaultdict becomes a dict.
 """
 
 import collections
+import enum
 import json
+import sys
 from typing import Any
 
 from torch.utils import _pytree as pytree
@@ -23,21 +26,37 @@ def name_tuples(spec: pytree.TreeSpec) -> None:
         name_tuples(child)
 
 
-def _stand_in(node: dict[str, Any], children: list[Any]) -> Any:
-    keys = json.loads(node["context"]) if node["context"].startswith("[") else []
+def _member(saved: dict[str, Any]) -> Any:
+    if "__enum__" not in saved:
+        return saved
+    module, _, path = saved["fqn"].partition(":")
+    kind: Any = sys.modules.get(module)
+    for name in path.split("."):
+        kind = getattr(kind, "__dict__", {}).get(name)  # a lazy module's getattr imports
+    members = kind.__members__ if isinstance(kind, enum.EnumType) else {}
+    return members.get(saved["name"], saved["name"])
+
+
+def _stand_in(context: object, children: list[pytree.TreeSpec]) -> pytree.TreeSpec:
+    examples = [child.unflatten([0] * child.num_leaves) for child in children]
+    keys = json.loads(context) if isinstance(context, str) and context.startswith("[") else []
     if len(keys) != len(children) or not all(isinstance(key, str) for key in keys):
-        return tuple(children)
-    return collections.namedtuple("Output", keys, rename=True)(*children)
+        return pytree.tree_structure(tuple(examples))
+    return pytree.tree_structure(collections.namedtuple("Output", keys, rename=True)(*examples))
 
 
 def _parse(node: dict[str, Any]) -> pytree.TreeSpec:
-    children = [_parse(child) for child in node["children_spec"]]
-    try:
-        known = pytree._json_to_treespec(node | {"children_spec": []})
-    except NotImplementedError:
-        examples = [child.unflatten([0] * child.num_leaves) for child in children]
-        return pytree.tree_structure(_stand_in(node, examples))
-    return known if known.is_leaf() else pytree.TreeSpec(known.type, known.context, children)
+    if node["type"] is None:
+        return pytree.tree_structure(0)
+    classes, context = pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE, node["context"]
+    kind, children = classes.get(node["type"]), [_parse(child) for child in node["children_spec"]]
+    if kind is None or (kind is collections.namedtuple and context not in classes):  # type: ignore[comparison-overlap]
+        return _stand_in(context, children)
+    if kind is collections.defaultdict:
+        return pytree.TreeSpec(dict, context["dict_context"], children)
+    read = pytree.SUPPORTED_SERIALIZED_TYPES[kind].from_dumpable_context
+    context = read(context) if read else json.loads(context, object_hook=_member)
+    return pytree.TreeSpec(kind, context, children)
 
 
 def parse(text: str) -> pytree.TreeSpec:

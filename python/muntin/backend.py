@@ -28,7 +28,7 @@ from ._compiler import compile_graph
 from ._tracing import trace
 from .errors import Error
 from .model import Model
-from .options import Options
+from .options import COMPILING, RUNNING, Options
 
 KEPT_TRACES = 64  # for each of Dynamo's graphs
 KEPT_MODELS = 8  # likewise; each holds its weights on the device
@@ -168,9 +168,10 @@ class _CompiledGraph:
             (blocks, numbers), lambda: _Specialisation(self._module, args, blocks, self._static)
         )
         digests = tuple(_digest(bases[i]) for i in special.weights)
-        model = self._models.get((special, digests), lambda: self._load(special, bases))
+        key = special, digests, os.getpid()  # no model survives a fork
+        model = self._models.get(key, lambda: self._load(special, bases))
 
-        results = model.run([bases[i] for i in special.inputs])
+        results = model._run([bases[i] for i in special.inputs])
 
         for index in self._differentiable:
             with torch.enable_grad():
@@ -188,4 +189,5 @@ def backend(
     mode: str | None = None,
 ) -> Callable[..., list[Any]]:
     """What torch.compile(backend="muntin") finds. Inductor's `mode` means nothing here."""
-    return _CompiledGraph(module, Options.parse(options or {})).__call__
+    settings = Options.parse(options or {}, (*COMPILING, *RUNNING, "dump"))
+    return _CompiledGraph(module, settings).__call__

@@ -16,9 +16,9 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from .exporting import compile_program, lowerable
+from .exporting import check_tuple, compile_program, lowerable
 from .model import Model
-from .options import Options
+from .options import COMPILING, RUNNING, Options
 
 TOLERANCES = {"fp32": 1e-4, "bf16": 5e-2}
 
@@ -105,7 +105,8 @@ def compare(
     **options: Any,
 ) -> Comparison:
     """A layer differs if its error passes `tolerance` times its scale. Nothing given is changed."""
-    settings = Options.parse(options)
+    check_tuple(args)
+    settings = Options.parse(options, COMPILING + RUNNING)
     model, inputs = getattr(model, "_orig_mod", model), (args, kwargs or {})
     has_layers = isinstance(model, torch.nn.Module) and any(True for _ in model.children())
     layers = []
@@ -114,7 +115,7 @@ def compare(
         with torch.no_grad(), tempfile.TemporaryFile() as file:
             wanted = _Probe(copy.deepcopy(model), inside, names)(*_copies(inputs))
             program = lowerable(_Probe(model, inside, []), inputs, None)
-            compile_program(program, settings, file.fileno())
+            compile_program(program, {}, settings, file.fileno())
             results = Model(file.fileno(), settings)(*_copies(inputs))
         limit = TOLERANCES[settings.precision] if tolerance is None else tolerance
         layers += [_measure(*row, limit) for row in zip(names, results, wanted, strict=True)]

@@ -6,19 +6,20 @@ PyTorch decomposes just the operators that the compiler lacks.
 """
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
 from torch import fx
 from torch._ops import OpOverload
 from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, SymIntArgument, TensorArgument
 from torch.fx.proxy import _register_stack_trace_anchor
 
 from . import _files, _structure
 from ._compiler import compile_file, lowers
 from ._decompose import export_table
-from .options import Options
+from .options import COMPILING, Options
 
 Exportable = Callable[..., Any] | ExportedProgram
 
@@ -38,13 +39,20 @@ def _operators(program: ExportedProgram) -> Iterator[OpOverload]:
             yield from (n.target for n in module.graph.nodes if isinstance(n.target, OpOverload))
 
 
+def check_tuple(args: object) -> None:
+    """A bare tensor would be unpacked along its first dimension."""
+    if not isinstance(args, tuple):
+        raise TypeError(f"the example inputs must be a tuple, such as (x,), not {type(args)}")
+
+
 def _capture(
     model: Exportable, args: tuple[Any, ...], kwargs: dict[str, Any] | None, dynamic_shapes: Any
 ) -> ExportedProgram:
     if isinstance(model, ExportedProgram):
+        if dynamic_shapes is not None:
+            raise TypeError("an ExportedProgram has its shapes, and takes no dynamic_shapes")
         return model
-    if not isinstance(args, tuple):
-        raise TypeError(f"the example inputs must be a tuple, such as (x,), not {type(args)}")
+    check_tuple(args)
     if isinstance(model, torch.jit.ScriptModule | torch.jit.ScriptFunction):
         from torch._export.converter import TS2EPConverter  # slow to import
 
@@ -88,11 +96,27 @@ def export(
     return program
 
 
-def compile_program(program: ExportedProgram, options: Options, fd: int) -> None:
+def _by_input(
+    program: ExportedProgram, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, torch.Tensor | int]:
+    """The example of each tensor and dynamic integer that the program takes."""
+    check_tuple(args)
+    leaves = program.call_spec.in_spec.flatten_up_to((args, kwargs))
+    specs = [s.arg for s in program.graph_signature.input_specs if s.kind == InputKind.USER_INPUT]
+    pairs = zip(specs, leaves, strict=True)
+    return {s.name: leaf for s, leaf in pairs if isinstance(s, TensorArgument | SymIntArgument)}
+
+
+def compile_program(
+    program: ExportedProgram,
+    examples: Mapping[str, torch.Tensor | int],
+    options: Options,
+    fd: int,
+) -> None:
     with tempfile.TemporaryFile() as archive:
         torch.export.save(program, archive)
         archive.flush()
-        compile_file(f"/proc/self/fd/{archive.fileno()}", options, fd)
+        compile_file(f"/proc/self/fd/{archive.fileno()}", examples, options, fd)
 
 
 def compile(
@@ -103,7 +127,10 @@ def compile(
     **options: Any,
 ) -> None:
     """Export and compile to a .mun file. Options: `precision` and `skip_passes`."""
-    settings = Options.parse(options)
+    settings = Options.parse(options, COMPILING)
     program = lowerable(model, args, kwargs)
+    # Any other model has just been exported for these very inputs.
+    chosen = isinstance(model, ExportedProgram) and (len(args) or kwargs)
+    examples = _by_input(program, args, kwargs or {}) if chosen else {}
     with _files.replacing(path) as file:
-        compile_program(program, settings, file.fileno())
+        compile_program(program, examples, settings, file.fileno())

@@ -18,7 +18,7 @@ from torch.utils import _pytree as pytree
 from . import _files, _strides, _structure
 from ._accel import LoadedModel
 from .errors import DeviceError
-from .options import Options
+from .options import RUNNING, Options
 from .profiling import ProfiledRunner
 
 Entry = dict[str, Any]  # of the signature: see docs/model-file.md
@@ -31,7 +31,7 @@ def _constant(entry: Entry) -> object:
 def _describe(value: object) -> str:
     if not isinstance(value, torch.Tensor):
         return repr(value) if isinstance(value, int | float | str | None) else type(value).__name__
-    return f"a {str(value.dtype).removeprefix('torch.')} tensor of shape {list(value.shape)}"
+    return f"a tensor of {str(value.dtype).removeprefix('torch.')} and shape {list(value.shape)}"
 
 
 class Model:
@@ -48,16 +48,16 @@ class Model:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Takes and returns the same structures as the module that was exported."""
         if "in_spec" not in self._signature:
-            return tuple(self.run(args))
+            return tuple(self._run(args))
         in_spec, out_spec = self._specs
-        return pytree.tree_unflatten(self.run(self._flatten(in_spec, args, kwargs)), out_spec)
+        return pytree.tree_unflatten(self._run(self._flatten(in_spec, args, kwargs)), out_spec)
 
     def state(self) -> dict[str, torch.Tensor]:
         """Copies of the buffers that the model writes, by name."""
         with self._lock:
             return {port.name: port.memory.clone() for port in self._loaded.state}
 
-    def run(self, leaves: Sequence[object]) -> list[Any]:
+    def _run(self, leaves: Sequence[object]) -> list[Any]:
         """One inference, from flattened arguments to flattened results."""
         self._loaded.check_process()
         tensors = self._check(leaves)
@@ -143,6 +143,6 @@ def load(path: _files.StrPath, **options: Any) -> Model:
     """Put a .mun file on the device. Options: `device` and `check_races`."""
     with open(path, "rb") as file:
         try:
-            return Model(file.fileno(), Options.parse(options))
+            return Model(file.fileno(), Options.parse(options, RUNNING))
         except DeviceError as error:
             raise DeviceError(f"{file.name}: {error}") from None

@@ -5,6 +5,9 @@ import dataclasses
 import os
 from typing import Any, Self
 
+COMPILING = ("precision", "skip_passes")
+RUNNING = ("device", "check_races")
+
 
 @dataclasses.dataclass(frozen=True)
 class Options:
@@ -16,12 +19,16 @@ class Options:
     check_races: bool = False
     dump: str | os.PathLike[str] | None = None
 
+    def __post_init__(self) -> None:
+        for name, kind in (("precision", str), ("skip_passes", str), ("check_races", bool)):
+            if not isinstance(value := getattr(self, name), kind):
+                raise TypeError(f"the option {name} takes a {kind.__name__}, not {value!r}")
+
     @classmethod
-    def parse(cls, given: dict[str, Any]) -> Self:
-        """What the caller gives overrides the environment."""
-        known = [field.name for field in dataclasses.fields(cls)]
+    def parse(cls, given: dict[str, Any], known: tuple[str, ...]) -> Self:
+        """What the caller gives overrides the environment. It may give only what has an effect."""
         if unknown := sorted(given.keys() - known):
-            raise TypeError(f"unknown option {unknown[0]!r}: muntin has {', '.join(known)}")
+            raise TypeError(f"unknown option {unknown[0]!r}: here muntin takes {', '.join(known)}")
         environment: dict[str, Any] = {
             "device": os.environ.get("MUNTIN_DEVICE") or cls.device,
             "check_races": os.environ.get("MUNTIN_CHECK_RACES") == "1",

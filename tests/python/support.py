@@ -91,14 +91,15 @@ def compile_plain(model, inputs, folder, *flags):
     return folder / "model.mun"
 
 
-def run_file(folder, inputs, *, in_guest=False):
+def run_file(folder, inputs, *flags, in_guest=False):
     """`muntin run` on model.mun. Returns the report and the first output."""
     names = [f"input{i}.npy" for i in range(len(inputs))]
     for name, tensor in zip(names, inputs, strict=True):
         np.save(folder / name, tensor.numpy())
     out = "guest" if in_guest else "sim"
     start = ("vm", "--", "muntin", "run") if in_guest else ("run", "--device", "sim")
-    done = command(*start, "model.mun", *names, "-o", out, "--json", "--check-races", cwd=folder)
+    flags = ("-o", out, "--json", "--check-races", *flags)
+    done = command(*start, "model.mun", *names, *flags, cwd=folder)
     return json.loads(done.stdout), torch.from_numpy(np.load(folder / out / "0.npy"))
 
 

@@ -2,6 +2,7 @@
 """torch.compile(backend="muntin"): weights, shapes, aliasing, modes, threads and errors."""
 
 import concurrent.futures
+import multiprocessing
 import signal
 import subprocess
 import sys
@@ -283,6 +284,18 @@ def test_threads():
     call = compiled(net)
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert_close(torch.stack(list(pool.map(call, inputs))), net(inputs))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_loads_its_own_model():
+    call, x = compiled(lambda x: x + 1), torch.ones(2)
+    call(x)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: assert_close(call(x), x + 1), daemon=True
+    )
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
 
 
 def test_ctrl_c_ends_a_run_and_leaves_the_model_usable(monkeypatch):

@@ -28,6 +28,27 @@ def test_swin_through_the_driver_and_on_the_sim(tmp_path):
     assert (tmp_path / "guest/0.npy").read_bytes() == (tmp_path / "sim/0.npy").read_bytes()
 
 
+def small_swin():
+    config = hf.SwinConfig(depths=[2, 1], num_heads=[3, 6], image_size=56)
+    model = hf.SwinForImageClassification(config)
+    return models.prepare(model, pixel_values=torch.randn(1, 3, 56, 56))
+
+
+@pytest.mark.parametrize(
+    "build", [small_swin, pytest.param(models.swin_tiny, marks=pytest.mark.full)]
+)
+def test_swin_on_other_machines(build, tmp_path):
+    model, inputs = build()
+    compile_plain(model, inputs, tmp_path)
+    want, cycles = model(*inputs), []
+    for machine in ("cores=1", "cores=2", "cores=4", "cores=8,scratchpad=512K,bandwidth=128"):
+        command("compile", "model.pt2", "-o", "model.mun", "--hardware", machine, cwd=tmp_path)
+        report, logits = run_file(tmp_path, inputs, "--hardware", machine)
+        assert (logits - want).abs().max() <= 1e-4
+        cycles.append(report["cycles"])
+    assert cycles == sorted(set(cycles), reverse=True)
+
+
 def test_scatter_by_run_time_indices_through_the_driver(tmp_path):
     def fn(table, rows, columns, values):
         table = table.index_add(0, rows, values)

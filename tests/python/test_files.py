@@ -2,10 +2,17 @@
 """muntin.export, compile and load, and what profile and compare report."""
 
 import collections
+import concurrent.futures
+import importlib
 import json
+import os
+import subprocess
+import sys
 
 import muntin
+import numpy as np
 import pytest
+import safetensors.torch
 import torch
 import transformers as hf
 from muntin._compiler import lowers
@@ -47,7 +54,7 @@ def test_wrong_inputs_are_named(structured):
     x = torch.zeros(3)
     with pytest.raises(ValueError, match=r"gain .* shape \[3\], not .* shape \[1\]"):
         structured((x, x), 2, gain=x[:1], shift=x)
-    with pytest.raises(ValueError, match=r"shift .* float32 .* not a int64"):
+    with pytest.raises(ValueError, match=r"shift .* float32 .* not .* int64"):
         structured((x, x), 2, gain=x, shift=x.long())
     with pytest.raises(ValueError, match="compiled as 2, not 3"):
         structured((x, x), 3, gain=x, shift=x)
@@ -76,6 +83,22 @@ def test_named_tuple_result(tmp_path):
     pair, x = collections.namedtuple("Pair", "low high"), torch.randn(3)
     muntin.compile(lambda x: pair(x - 1, x + 1), (x,), tmp_path / "m.mun")
     assert_close(muntin.load(tmp_path / "m.mun")(x).high, x + 1)
+
+
+def test_a_file_imports_nothing(tmp_path, monkeypatch):
+    source = "import enum\nclass Side(enum.Enum): LEFT = 1\ndef factory(): pass\n"
+    (tmp_path / "named_by_the_file.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    module, x = importlib.import_module("named_by_the_file"), torch.ones(2)
+
+    def fn(x):
+        return {module.Side.LEFT: collections.defaultdict(module.factory, a=x + 1)}
+
+    muntin.compile(fn, (x,), tmp_path / "m.mun")
+    assert muntin.load(tmp_path / "m.mun")(x)[module.Side.LEFT]["a"].tolist() == [2, 2]
+    del sys.modules[module.__name__]
+    assert muntin.load(tmp_path / "m.mun")(x)["LEFT"]["a"].tolist() == [2, 2]
+    assert module.__name__ not in sys.modules
 
 
 def test_state_stays_on_the_device_and_apart_between_loads(tmp_path):
@@ -136,6 +159,23 @@ def test_export_keeps_dynamic_dimensions(tmp_path):
     assert_close(muntin.load(tmp_path / "m.mun")(x), model(x))
 
 
+def test_a_dynamic_program_is_compiled_for_the_inputs_given(tmp_path):
+    class Repeat(nn.Module):
+        def forward(self, x, count, *, shift):
+            return (x + shift).repeat(count, 1)
+
+    free, path = torch.export.Dim.DYNAMIC, tmp_path / "m.mun"
+    x, shift = torch.randn(5, 3), {"shift": torch.randn(3)}
+    shapes = {"x": {0: free}, "count": free, "shift": None}
+    program = torch.export.export(Repeat(), (torch.ones(2, 3), 2), shift, dynamic_shapes=shapes)
+    muntin.compile(program, (x, 3), path, shift)
+    assert_close(muntin.load(path)(x, 3, **shift), Repeat()(x, 3, **shift))
+    with pytest.raises(muntin.CompileError, match="x"):
+        muntin.compile(program, (torch.ones(5, 4), 3), path, shift)
+    with pytest.raises(TypeError, match="no dynamic_shapes"):
+        muntin.export(program, (), tmp_path / "m.pt2", dynamic_shapes=shapes)
+
+
 def test_decomposing_keeps_the_guards(tmp_path):
     class Branch(nn.Module):
         def forward(self, x):
@@ -165,6 +205,37 @@ def test_a_failed_compilation_leaves_the_old_file(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("m.mun", "old")]
 
 
+def test_a_replaced_file_keeps_its_mode_and_a_pipe_stays(tmp_path):
+    model, inputs, path, pipe = mlp(), (torch.ones(1, 6),), tmp_path / "m.mun", tmp_path / "pipe"
+    path.touch(0o600)
+    muntin.compile(model, inputs, path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+    os.mkfifo(pipe)
+    # The first end keeps the pipe open, so that the reader neither blocks nor ends early.
+    with (
+        pipe.open("r+b", buffering=0) as holder,
+        pipe.open("rb") as reader,
+        concurrent.futures.ThreadPoolExecutor() as pool,
+        holder,
+    ):
+        poured = pool.submit(reader.read)
+        muntin.compile(model, inputs, pipe)
+    assert pipe.is_fifo()
+    assert poured.result() == path.read_bytes()
+
+
+def test_an_option_without_effect_is_refused(tmp_path):
+    model, inputs, path = mlp(), (torch.ones(1, 6),), tmp_path / "m.mun"
+    path.touch()
+    with pytest.raises(TypeError, match="'precision': here muntin takes device, check_races"):
+        muntin.load(path, precision="bf16")
+    with pytest.raises(TypeError, match="'device'"):
+        muntin.compile(model, inputs, path, device="sim")
+    with pytest.raises(TypeError, match=r"precision takes a str, not torch\.bfloat16"):
+        muntin.compile(model, inputs, path, precision=torch.bfloat16)
+
+
 def test_a_function_s_source_line_is_reported(tmp_path):
     with pytest.raises(muntin.CompileError, match=r"test_files\.py:\d+"):
         muntin.compile(lambda x: x + torch.rand(3), (torch.ones(3),), tmp_path / "m.mun")
@@ -176,6 +247,36 @@ def test_a_damaged_file_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(muntin.DeviceError, match=r"é, x\.mun"):
         muntin.load(path)
+
+
+def test_other_files_of_pytorch_s_are_named(tmp_path):
+    model, x = mlp(), torch.ones(1, 6)
+    torch.save(model.state_dict(), tmp_path / "state_dict")
+    torch.jit.trace(model, (x,)).save(tmp_path / "TorchScript")
+    safetensors.torch.save_file(model.state_dict(), tmp_path / "safetensors")
+    for kind in ("state_dict", "TorchScript", "safetensors"):
+        with pytest.raises(muntin.DeviceError, match=f"this is a {kind} .*torch.export.save"):
+            muntin.load(tmp_path / kind)
+
+
+def test_the_command_compiles_into_a_pipe(tmp_path):
+    muntin.export(mlp(), (torch.ones(1, 6),), tmp_path / "m.pt2")
+    command("compile", "m.pt2", "-o", "m.mun", cwd=tmp_path)
+    piped = subprocess.check_output(["muntin", "compile", tmp_path / "m.pt2", "-o", "/dev/stdout"])
+    assert piped == (tmp_path / "m.mun").read_bytes()
+
+
+def test_arrays_as_numpy_saves_them_give_the_same_output(tmp_path):
+    x = np.random.default_rng(0).integers(-8, 8, (2, 3, 6)) / 4  # exact in any float
+    model, tensor = mlp(), torch.from_numpy(x).float()
+    muntin.compile(model, (tensor,), tmp_path / "m.mun")
+    for version in ((1, 0), (2, 0), (3, 0)):
+        for dtype, order in (("<f4", "C"), (">f4", "F"), ("<f8", "F"), (">f2", "C")):
+            with (tmp_path / "é, x.npy").open("wb") as file:
+                np.lib.format.write_array(file, x.astype(dtype, order), version)
+            notes = command("run", "m.mun", "é, x.npy", cwd=tmp_path).stderr
+            assert ("converted" in notes) == (dtype[1:] != "f4")
+            assert_close(torch.from_numpy(np.load(tmp_path / "0.npy")), model(tensor))
 
 
 def test_profile_and_its_trace_outlive_later_runs(tmp_path):
@@ -201,6 +302,8 @@ def test_compare_agrees_and_changes_nothing():
     assert [layer.name for layer in comparison.layers] == ["0", "1.0", "1.1", "1.2", "1", "output"]
     assert comparison.first_difference is None
     assert torch.equal(x, before)
+    with pytest.raises(TypeError, match="must be a tuple"):
+        muntin.compare(model, x[:1])
 
 
 def test_compare_finds_the_first_layer_that_differs():
