@@ -114,7 +114,7 @@ void archive_open(struct ir_graph *graph, struct archive **result, const char *p
 		ir_fail(graph, "out of memory");
 	zip_error_init(&archive->error);
 	map_file(graph, archive, path);
-	if (archive->file.size < 2 || memcmp(archive->file.data, "PK", 2) != 0)
+	if (archive->file.size < 4 || memcmp(archive->file.data, "PK\3\4", 4) != 0)
 		ir_fail(graph, "%s", identify_file(archive->file));
 
 	source = zip_source_function_create(serve, archive, &archive->error);

@@ -55,6 +55,10 @@ static struct tensor *stored_weight(struct importer *importer, const char *name)
 	key = ir_format(graph, "%d %s", layout.dtype, stored.entry);
 	storage = names_get(&importer->storages, key);
 	count = archive_size(archive, stored.entry) / (int)muntin_dtype_size(layout.dtype);
+	if (shape_count(&layout.shape) && !archive_size(archive, stored.entry))
+		ir_fail(graph,
+			"'%s' was saved without values, as on the meta device; load the model's weights before the export",
+			name);
 	if (shape_count(&layout.shape) &&
 	    shape_span(&layout.shape, layout.stride) > count - layout.offset)
 		ir_fail(graph, "the file is damaged: the values of '%s' are missing or too few",

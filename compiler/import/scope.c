@@ -24,8 +24,7 @@ void scope_init(struct importer *importer, struct scope *scope, const json_t *js
 	size_t i, j;
 
 	importer->nr_nodes += json_array_size(nodes);
-	if (importer->nr_nodes > SOURCE_MAX_NODES)
-		ir_fail(graph, "the graph is past the limit of %d nodes", SOURCE_MAX_NODES);
+	source_check_node_count(graph, importer->nr_nodes);
 	if (scope->depth > SOURCE_MAX_NESTING)
 		ir_fail(graph, "graphs nest past the limit of %d levels", SOURCE_MAX_NESTING);
 	scope->json = json;

@@ -21,11 +21,31 @@ static void check_json_size(struct ir_graph *graph, const char *what, uint64_t s
 		ir_fail(graph, "%s is past the limit of %d MiB", what, SOURCE_MAX_JSON_BYTES >> 20);
 }
 
+void source_check_node_count(struct ir_graph *graph, size_t count)
+{
+	if (count > SOURCE_MAX_NODES)
+		ir_fail(graph, "the graph is past the limit of %d nodes", SOURCE_MAX_NODES);
+}
+
+/* Each node has a target. A parsed graph takes many times the memory of its text. */
+static size_t count_targets(struct bytes text)
+{
+	static const char key[] = "\"target\":";
+	const char *at = text.data, *end = at + text.size;
+	size_t count = 0;
+
+	for (; (at = memmem(at, end - at, key, strlen(key))); at++)
+		count++;
+	return count;
+}
+
 static json_t *parse(struct ir_graph *graph, const char *what, struct bytes text)
 {
 	json_error_t error;
-	json_t *root = json_loadb(text.data, text.size, 0, &error);
+	json_t *root;
 
+	source_check_node_count(graph, count_targets(text));
+	root = json_loadb(text.data, text.size, 0, &error);
 	if (!root)
 		ir_fail(graph, "%s is not valid JSON: %s, at byte %d", what, error.text,
 			error.position);
@@ -55,34 +75,62 @@ static void check_version(struct ir_graph *graph, const json_t *program)
 					       "it needs a newer Muntin");
 }
 
-/* The entry of the one program: FOLDER/models/NAME.json, where NAME is usually "model". */
+static void replace_all(char *text, char from, char to)
+{
+	for (; (text = strchr(text, from)); text++)
+		*text = to;
+}
+
+/* For an entry FOLDER/models/NAME.json, its end from NAME on. For any other, NULL. */
+static const char *program_name(struct ir_graph *graph, const char *entry)
+{
+	char *path = ir_format(graph, "/%s", entry), *last;
+
+	replace_all(path, '\\', '/');
+	last = strrchr(path, '/');
+	*last = '\0';
+	/* A name that starts with a dot is what macOS adds to an archive. */
+	if (fnmatch("*/models", path, 0) || fnmatch("[!.]*.json", last + 1, 0))
+		return NULL;
+	return entry + (last - path);
+}
+
+/* The entry of the one program. Beside one named "model", as is usual, others do not count. */
 static const char *find_program(struct ir_graph *graph, const struct archive *archive)
 {
-	const char *found = NULL, *name;
-	int count = 0;
+	const char *found[2] = { NULL }, *entry;
+	int count[2] = { 0 };
+	bool usual;
 
-	for (size_t i = 0; (name = archive_name(archive, i)); i++) {
-		const char *path = ir_format(graph, "/%s", name);
+	for (size_t i = 0; (entry = archive_name(archive, i)); i++) {
+		const char *name = program_name(graph, entry);
 
-		/* A name that starts with a dot is what macOS adds to an archive. */
-		if (fnmatch("*/models/[!.]*.json", path, 0))
+		if (!name)
 			continue;
-		if (!strcmp(strrchr(path, '/'), "/model.json"))
-			return name;
-		found = name;
-		count++;
+		usual = !strcmp(name, "model.json");
+		found[usual] = entry;
+		count[usual]++;
 	}
-	if (count > 1)
+	usual = count[true];
+	if (count[usual] > 1)
 		ir_fail(graph, "the archive has %d programs; save one with torch.export.save",
-			count);
-	if (!found)
+			count[usual]);
+	if (!found[usual])
 		ir_fail(graph, "%s", identify_archive(archive));
-	return found;
+	return found[usual];
+}
+
+static const char *entry_at(struct ir_graph *graph, const struct source *source, const char *path)
+{
+	char *entry = ir_format(graph, "%s%s", source->folder, path);
+
+	replace_all(entry + strlen(source->folder), '/', source->separator);
+	return entry;
 }
 
 static void check_byte_order(struct ir_graph *graph, const struct source *source)
 {
-	const char *name = ir_format(graph, "%sbyteorder", source->folder);
+	const char *name = entry_at(graph, source, "byteorder");
 
 	if (archive_size(source->archive, name) == (int64_t)strlen("big"))
 		ir_fail(graph, "the file was saved on a big-endian machine");
@@ -92,10 +140,10 @@ static json_t *parse_config(struct ir_graph *graph, const struct source *source,
 			    const char *kind)
 {
 	int length = (int)(strlen(model) - strlen(".json"));
+	const char *path =
+		ir_format(graph, "data/%s/%.*s_%s_config.json", kind, length, model, kind);
 
-	return parse_entry(graph, source->archive,
-			   ir_format(graph, "%sdata/%s/%.*s_%s_config.json", source->folder, kind,
-				     length, model, kind));
+	return parse_entry(graph, source->archive, entry_at(graph, source, path));
 }
 
 void source_open(struct ir_graph *graph, struct source *source, const char *path)
@@ -104,7 +152,8 @@ void source_open(struct ir_graph *graph, struct source *source, const char *path
 
 	archive_open(graph, &source->archive, path);
 	entry = find_program(graph, source->archive);
-	model = strrchr(entry, '/') + 1;
+	model = program_name(graph, entry);
+	source->separator = model[-1];
 	source->folder = strndup(entry, model - entry - strlen("models/"));
 	if (!source->folder)
 		ir_fail(graph, "out of memory");
@@ -173,9 +222,9 @@ struct stored_tensor source_find_tensor(struct ir_graph *graph, const struct sou
 			"'%s' is stored as a pickle, which is never opened; make it a plain tensor before the export",
 			name);
 	return (struct stored_tensor){
-		.entry = ir_format(graph, "%sdata/%s/%s", source->folder,
-				   weight ? "weights" : "constants",
-				   schema_string(graph, payload, "path_name")),
+		.entry = entry_at(graph, source,
+				  ir_format(graph, "data/%s/%s", weight ? "weights" : "constants",
+					    schema_string(graph, payload, "path_name"))),
 		.meta = schema_get(graph, payload, "tensor_meta", JSON_OBJECT),
 	};
 }

@@ -16,7 +16,8 @@
 struct source {
 	json_t *program; /* an ExportedProgram */
 	struct archive *archive; /* NULL for a graph that came as JSON */
-	char *folder; /* of the archive's entries, with its slash, or "" */
+	char *folder; /* of the archive's entries, with its separator, or "" */
+	char separator; /* a backslash, if Windows PowerShell zipped it */
 	json_t *weights, *constants; /* the archive's PayloadConfig of each */
 };
 
@@ -24,6 +25,8 @@ struct source {
 void source_open(struct ir_graph *graph, struct source *source, const char *path);
 void source_parse(struct ir_graph *graph, struct source *source, const char *json, size_t size);
 void source_clear(struct source *source);
+
+void source_check_node_count(struct ir_graph *graph, size_t count);
 
 /* A parameter, buffer or constant in the archive. Tensors that share a storage share its entry. */
 struct stored_tensor {

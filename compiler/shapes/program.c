@@ -32,7 +32,8 @@ struct expr *shapes_parse(struct shapes *shapes, const json_t *symbolic)
 	return parse_expression(shapes->pool, &scope, text);
 }
 
-bool shapes_settle(struct shapes *shapes, struct expr *expr)
+/* Whether the inputs' sizes settle an expression, so that neither data nor layout has a part. */
+static bool shapes_settle(struct shapes *shapes, struct expr *expr)
 {
 	struct expr_list symbols = expr_symbols(shapes->pool, expr);
 
@@ -223,9 +224,4 @@ bool shapes_evaluate(struct shapes *shapes, const json_t *symbolic, int64_t *val
 			"the size %s has no value for these inputs: it is too large, is a fraction or divides by zero",
 			expr_text(shapes->pool, expr, EXPR_BRIEF));
 	return false;
-}
-
-const char *shapes_text(struct shapes *shapes, const json_t *symbolic)
-{
-	return expr_text(shapes->pool, shapes_parse(shapes, symbolic), EXPR_BRIEF);
 }

@@ -35,9 +35,6 @@ struct shapes {
 /* program.c. Parses a SymInt or SymBool. */
 struct expr *shapes_parse(struct shapes *shapes, const json_t *symbolic);
 
-/* Whether the inputs' sizes settle an expression, so that neither data nor layout has a part. */
-bool shapes_settle(struct shapes *shapes, struct expr *expr);
-
 /* guards.c. Returns the conditions in the program's guards_code. */
 struct expr_list shapes_read_guards(struct shapes *shapes, const json_t *program);
 

@@ -37,9 +37,6 @@ const char *shapes_bind(struct shapes *shapes);
  */
 bool shapes_evaluate(struct shapes *shapes, const json_t *symbolic, int64_t *value);
 
-/* The same value as text for a message, such as "2*s0 + 1". */
-const char *shapes_text(struct shapes *shapes, const json_t *symbolic);
-
 /* What `muntin shapes` prints: inputs, symbols and constraints. Needs no binding. */
 const char *shapes_describe(struct shapes *shapes);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <zip.h>
 
 #include "graphs.h"
 #include "import/source.h"
@@ -120,6 +121,24 @@ static void any_root_folder_and_compression(void **state)
 	}
 }
 
+static void backslashes_from_powershell(void **state)
+{
+	zip_t *zip;
+
+	save(sound_file());
+	zip = zip_open(path, 0, NULL);
+	for (zip_int64_t i = 0; i < zip_get_num_entries(zip, 0); i++) {
+		char name[128];
+
+		snprintf(name, sizeof(name), "%s", zip_get_name(zip, i, 0));
+		for (char *slash; (slash = strchr(name, '/'));)
+			*slash = '\\';
+		assert_int_equal(zip_file_rename(zip, i, name, 0), 0);
+	}
+	assert_int_equal(zip_close(zip), 0);
+	assert_works();
+}
+
 static void read_weights(struct ir_graph *graph, void *argument)
 {
 	struct source *source = argument;
@@ -223,6 +242,7 @@ static void other_files_are_named(void **state)
 {
 	static const struct entry files[] = {
 		{ "safetensors", "\x80\0\0\0\0\0\0\0{\"w\":{}}", 16 },
+		{ "safetensors", "PK\0\0\0\0\0\0{\"w\":{}}", 16 },
 		{ "ONNX", "\x08\x0a\x12\x07pytorch" },
 		{ "state_dict", "\x80\x02\x8a\x0a" },
 		{ "compiled .mun", "\x89MUN\r\n\x1a\n" },
@@ -253,6 +273,9 @@ static void other_archives_are_named(void **state)
 		{ "old PyTorch", { { "serialized_exported_program.json", "{}" } } },
 		{ "AOTInductor", { { "data/aotinductor/model/a.so", "." } } },
 		{ "has 2 programs", { { "models/a.json", "{}" }, { "models/b.json", "{}" } } },
+		{ "has 2 programs",
+		  { { "a/models/model.json", "{}" }, { "b/models/model.json", "{}" } } },
+		{ "no models/model.json", { { "models/extra/model.json", "{}" } } },
 		{ "not valid JSON", { { "models/model.json", "{\"a\":" } } },
 		{ "no models/model.json", { { "notes.txt", "." } } },
 	};
@@ -294,6 +317,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(any_root_folder_and_compression),
+		cmocka_unit_test(backslashes_from_powershell),
 		cmocka_unit_test(aligned_weights_are_mapped),
 		cmocka_unit_test(a_flipped_bit_is_found),
 		cmocka_unit_test(every_truncation_is_found),

@@ -180,6 +180,22 @@ static void limit_on_nodes(void **state)
 	assert_fails(program, -EINVAL, "past the limit of 250000 nodes");
 }
 
+/* The text is no JSON, so a reader that parsed it first would say that. */
+static void too_many_nodes_are_refused_unparsed(void **state)
+{
+	static const char node[] = "{\"target\": \"\"},";
+	size_t size = (SOURCE_MAX_NODES + 1) * strlen(node);
+	struct muntin_compiler *compiler = muntin_compiler_create();
+	char *text = test_malloc(size);
+
+	for (size_t i = 0; i < size; i++)
+		text[i] = node[i % strlen(node)];
+	assert_int_equal(muntin_compiler_parse(compiler, text, size), -EINVAL);
+	assert_error_has(compiler, "past the limit of 250000 nodes");
+	muntin_compiler_destroy(compiler);
+	test_free(text);
+}
+
 /* -x, inside `depth` grad-mode wrappers. */
 static json_t *wrapped(int depth)
 {
@@ -261,6 +277,7 @@ int main(void)
 		cmocka_unit_test(an_undefined_value_is_named),
 		cmocka_unit_test(limits_on_tensors),
 		cmocka_unit_test(limit_on_nodes),
+		cmocka_unit_test(too_many_nodes_are_refused_unparsed),
 		cmocka_unit_test(wrappers_are_inlined_up_to_a_limit),
 		cmocka_unit_test(twins_follow_from_one_row),
 		cmocka_unit_test(misuse_gets_a_message),
