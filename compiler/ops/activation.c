@@ -79,9 +79,11 @@ static struct tensor *lower_prelu(struct op *op)
 
 static struct tensor *exponential_unit(struct tensor *x, double alpha, double scale, double rate)
 {
-	return tensor_cast(where(lt(0, x), mul(x, scale),
-				 mul(exp_minus_one(mul(x, rate)), alpha * scale)),
-			   x->dtype);
+	struct tensor *power = mul(x, rate);
+	struct tensor *curve = rate < 0 ? sub(unary(MUNTIN_OP_EXP, power), 1) :
+					  exp_minus_one(power);
+
+	return tensor_cast(where(lt(0, x), mul(x, scale), mul(curve, alpha * scale)), x->dtype);
 }
 
 static struct tensor *lower_elu(struct op *op)

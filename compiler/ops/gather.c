@@ -48,13 +48,14 @@ static struct tensor *lower_one_hot(struct op *op)
 			   MUNTIN_S64);
 }
 
-/* How many of the sorted `bounds`, along the last axis, each value has passed. */
+/* How many of the sorted `bounds`, along the last axis, each value has passed. NaN sorts last. */
 static struct tensor *count_passed(struct tensor *bounds, struct tensor *values, bool inclusive)
 {
 	struct tensor *value = tensor_unsqueeze(values, -1);
-	struct tensor *short_of = inclusive ? lt(value, bounds) : le(value, bounds);
+	struct tensor *passed = inclusive ? le(bounds, value) : lt(bounds, value);
 
-	return tensor_select(kernel_sum(eq(short_of, 0), AXIS(short_of->rank - 1)), -1, 0);
+	passed = tensor_is_float(value) ? either(passed, ne(value, value)) : passed;
+	return tensor_select(kernel_sum(passed, AXIS(passed->rank - 1)), -1, 0);
 }
 
 static struct tensor *lower_bucketize(struct op *op)

@@ -29,8 +29,8 @@ static int64_t known_length(struct tensors given, int64_t from_values)
 }
 
 /*
- * Takes `length` of a mask's coordinates, of which `wanted` are used. A single one serves
- * for all. Any other number is an error in eager, and an index out of range here.
+ * Takes `length` rows of a tensor that has `rows`, of which `wanted` are used. A single one
+ * serves for all. Any other number is an error in eager, and an index out of range here.
  */
 static struct tensor *take_rows(struct tensor *found, int64_t length, struct tensor *wanted)
 {
@@ -122,15 +122,21 @@ static struct selection select_from(struct tensor *x, const struct indexing *ind
 	return selection;
 }
 
-/* The `rows` of indices that came from nonzero(), which op_lower() has found to be the same. */
+/* The `rows` of indices that came from nonzero(), which must all be from the same one. */
 static struct tensor *rows_of_indices(struct op *op, struct tensors given)
 {
+	struct tensor *rows = NULL;
+
 	if (op_operand(op, 0)->rows)
 		op_refuse(op, "an argument's size depends on data");
-	for (int i = 0; i < given.count; i++)
-		if (given.at[i] && given.at[i]->rows)
-			return given.at[i]->rows;
-	return NULL;
+	for (int i = 0; i < given.count; i++) {
+		if (!given.at[i] || !given.at[i]->rows)
+			continue;
+		if (rows && rows != given.at[i]->rows)
+			op_refuse(op, "an index's size depends on data");
+		rows = given.at[i]->rows;
+	}
+	return rows;
 }
 
 /* Whether each row of a selection is real, with `axes_after` to broadcast over. */
@@ -219,6 +225,19 @@ static struct tensor *put_by_mask(struct op *op, struct tensors given, struct te
 	return tensor_cast(where(mask, values, x), x->dtype);
 }
 
+/* Values whose number depends on data, lined up with the places. `rows` is NULL if all are real. */
+static struct tensor *row_for_each(struct op *op, const struct selection *places,
+				   struct tensor *values, struct tensor *rows)
+{
+	struct shape shape = selection_shape(places);
+	int64_t length;
+
+	if (shape.rank < values->rank)
+		op_refuse(op, "an argument's size depends on data");
+	length = shape.size[shape.rank - values->rank];
+	return take_rows(values, length, rows ? rows : tensor_integer(op->graph, length));
+}
+
 /* Rows that are not real add nothing, or else write what the last real row writes. */
 static struct tensor *spare_rows_aside(struct op *op, struct selection *places,
 				       struct tensor *values, struct tensor *rows, int after)
@@ -238,8 +257,6 @@ static struct tensor *spare_rows_aside(struct op *op, struct selection *places,
 			places->indices[i] = kernel_gather(
 				selection_of_slices(index, index->rank - after - 1, row));
 	}
-	if (values->rows)
-		values = kernel_gather(selection_of_slices(values, 0, row));
 	return where(eq(rows, 0), kernel_gather(*places), values);
 }
 
@@ -266,6 +283,8 @@ static struct tensor *lower_index_put(struct op *op)
 	rows = rows ? rows : indexing.rows;
 	result = op_updated(op);
 	places = select_from(result, &indexing);
+	if (values->rows)
+		values = row_for_each(op, &places, values, rows);
 	if (rows)
 		values = spare_rows_aside(op, &places, values, rows, after);
 	kernel_scatter(places,

@@ -153,6 +153,9 @@ static struct tensor *lower_weight_norm(struct op *op)
 
 static struct tensor *lower_batch_norm(struct op *op)
 {
+	/* Eager takes an empty input of any shape, and touches no statistics. */
+	if (op->nr_results == 1 && !tensor_count(op_operand(op, 0)))
+		return op_operand(op, 0);
 	if (op_bool(op, "training", false))
 		return normalise_channels(op, AXES_BELOW(op_operand(op, 0)->rank) & ~AXIS(1));
 	return apply_running_statistics(op);

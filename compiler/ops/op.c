@@ -97,6 +97,12 @@ static void fetch_displaced(struct op *op, struct tensor **t, void *context)
 	*t = tensor_read(*t);
 }
 
+static _Noreturn void refuse_rows(struct op *op)
+{
+	op_refuse(op, "an argument's size depends on data; return that tensor from the model, "
+		      "or use torch.where");
+}
+
 static void find_rows(struct op *op, struct tensor **t, void *context)
 {
 	struct tensor **counted = context;
@@ -104,8 +110,7 @@ static void find_rows(struct op *op, struct tensor **t, void *context)
 	if (!(*t)->rows)
 		return;
 	if (!(op->flags & OP_ROWS) || (*counted && (*counted)->rows != (*t)->rows))
-		op_refuse(op, "an argument's size depends on data; return that tensor from the "
-			      "model, or use torch.where");
+		refuse_rows(op);
 	*counted = *t;
 }
 
@@ -136,7 +141,7 @@ static void check_result(struct op *op, const struct traced *traced, const struc
 	}
 	if (rows && (!shape.rank || traced->shape.size[0] != SIZE_DEPENDS_ON_DATA) &&
 	    tensor_count(t))
-		op_refuse(op, "an argument's size depends on data");
+		refuse_rows(op);
 	op_require(op, t->dtype == traced->dtype && shape_equal(&t->shape, &shape),
 		   "its result is %s%s, but the graph says %s%s", muntin_dtype_name(t->dtype),
 		   shape_text(op->graph, &t->shape), muntin_dtype_name(traced->dtype),
@@ -253,6 +258,9 @@ void op_lower(struct op *op)
 	for (int i = 0; i < op->nr_results; i++) {
 		struct tensor *t = op->results[i];
 
+		/* Otherwise the operator has worked across the rows, spare ones included. */
+		if (t && counted && t->rank && t->size[0] != counted->size[0])
+			refuse_rows(op);
 		if (!t)
 			op_require(op, !op_needs(op, i), "it has no result %d", i);
 		else if (!op->traced[i].is_tensor)

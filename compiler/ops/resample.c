@@ -3,7 +3,8 @@
  * Upsampling and grid sampling: weighted sums of gathered neighbours.
  *
  * Upsampling goes one axis at a time, with indices and weights that depend on no input.
- * Coordinates are computed in eager's type and order, so that they round the same way.
+ * Coordinates are computed in eager's order, so that they round the same way, but never
+ * in 16 bits.
  */
 #include <math.h>
 
@@ -24,6 +25,7 @@ struct taps {
 	int count;
 	struct tensor *at[4]; /* whole numbers, in the coordinate's type */
 	struct tensor *weight[4];
+	struct tensor *inside[4]; /* of a grid's taps: whether each is in the image */
 };
 
 /* Keys' cubic kernel with parameter `a`, at distances below 1 and from 1 to 2. */
@@ -143,19 +145,33 @@ static double read_factor(struct op *op, int i, int count)
 	return op_real(op, count == 1 ? "scales" : names[3 - count + i], 0);
 }
 
+/* Eager's second kernel for "nearest", which ignores a factor that keeps or doubles a size. */
+static bool uses_pixel_kernel(const struct tensor *x, const int64_t *size)
+{
+	bool channels_last = x->size[1] > 3 && x->stride[1] == 1;
+
+	return x->rank > 3 && (channels_last || (x->rank == 4 && size[0] + size[1] <= 128));
+}
+
 static struct tensor *lower_upsample(struct op *op)
 {
 	struct tensor *input = op_operand(op, 0), *x = input;
-	struct ints sizes = op_ints(op, "output_size");
+	struct ints given = op_ints(op, "output_size");
 	int count = x->rank - 2;
+	int64_t size[3] = { 0 };
 
 	op_require(op, count >= 1 && count <= 3, "its input has rank %d", x->rank);
-	for (int i = count - 1; i >= 0; i--) {
-		double factor = read_factor(op, i, count);
-		double scaled = fmin(fmax((double)x->size[2 + i] * factor, 0), IR_MAX_ELEMENTS);
+	for (int i = 0; i < count; i++) {
+		double scaled = (double)x->size[2 + i] * read_factor(op, i, count);
 
-		x = resample_axis(op, x, 2 + i, i < sizes.count ? sizes.at[i] : (int64_t)scaled,
-				  factor);
+		size[i] = i < given.count ? given.at[i] :
+					    (int64_t)fmin(fmax(scaled, 0), IR_MAX_ELEMENTS);
+	}
+	for (int i = count - 1; i >= 0; i--) {
+		bool whole = op->variant == NEAREST && uses_pixel_kernel(input, size) &&
+			     (size[i] == x->size[2 + i] || size[i] == 2 * x->size[2 + i]);
+
+		x = resample_axis(op, x, 2 + i, size[i], whole ? 0 : read_factor(op, i, count));
 		/* Eager rounds an image of bytes after each axis. */
 		if (tensor_is_float(x) && !tensor_is_float(input))
 			x = tensor_cast(add(clamp(x, 0, UINT8_MAX), 0.5), input->dtype);
@@ -184,13 +200,13 @@ static struct tensor *bring_inside(struct op *op, struct tensor *at, int64_t len
 	return beyond == BEYOND_ZEROS ? at : clamp(at, 0, length - 1);
 }
 
-/* Taps outside the image weigh nothing, and read its edge. */
+/* A tap outside the image reads its edge, and sample() drops that value. */
 static struct taps grid_taps(struct op *op, struct tensor *normalised, int64_t length)
 {
 	int64_t filter = op_int(op, "interpolation_mode", LINEAR);
 	bool corners = op_bool(op, "align_corners", false);
 	struct tensor *at = mul(add(normalised, 1), (double)(length - corners) / 2);
-	struct taps taps = { 1, { NULL }, { tensor_real(op->graph, 1) } };
+	struct taps taps = { .count = 1 };
 
 	at = corners ? at : sub(at, 0.5);
 	if (filter == NEAREST)
@@ -199,8 +215,8 @@ static struct taps grid_taps(struct op *op, struct tensor *normalised, int64_t l
 		taps = find_taps(filter, filter == CUBIC ? at : bring_inside(op, at, length));
 	for (int i = 0; i < taps.count; i++) {
 		at = filter == CUBIC ? bring_inside(op, taps.at[i], length) : taps.at[i];
-		taps.weight[i] =
-			tensor_stored(where(both(le(0, at), lt(at, length)), taps.weight[i], 0));
+		taps.inside[i] = tensor_stored(both(le(0, at), lt(at, length)));
+		taps.weight[i] = filter == NEAREST ? NULL : tensor_stored(taps.weight[i]);
 		taps.at[i] = tensor_stored(to_index(at, length));
 	}
 	return taps;
@@ -217,7 +233,8 @@ static struct tensor *sample(struct selection *pixels, const struct taps *taps, 
 		struct tensor *term;
 
 		pixels->indices[axis] = taps[axis].at[i];
-		term = mul(sample(pixels, taps, axis + 1), taps[axis].weight[i]);
+		term = where(taps[axis].inside[i], sample(pixels, taps, axis + 1), 0);
+		term = taps[axis].weight[i] ? mul(term, taps[axis].weight[i]) : term;
 		sum = sum ? add(sum, term) : term;
 	}
 	return sum;

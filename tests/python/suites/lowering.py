@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import nn
 
 CASES = {}
+GRID_MODES = "bilinear", "nearest", "bicubic"
 
 
 def case(build):
@@ -322,3 +323,52 @@ def long_formula_and_many_parts():
         return torch.stack([x[i] % (i + 1.5) // 0.3 for i in range(12)]), x.roll(2**40 + 1, 0)
 
     return fn, (torch.randn(12, 3) * 5,)
+
+
+@case
+def batch_norm_of_nothing():
+    def fn(x, ones):
+        return F.batch_norm(x, ones, ones), F.batch_norm(x, ones, ones, training=True), ones + 1
+
+    return fn, (torch.zeros(0), torch.ones(3))
+
+
+@case
+def nearest_factors_that_keep_or_double_a_size():
+    def fn(small, wide):
+        images = small, wide, wide.contiguous(memory_format=torch.channels_last), small[0]
+        return [F.interpolate(x, scale_factor=factor) for x in images for factor in (1.1, 2.1)]
+
+    return fn, (torch.randn(1, 2, 7, 8), torch.randn(1, 4, 3, 150))
+
+
+@case
+def grid_sample_ignores_the_edge_from_outside():
+    def fn(x, grid):
+        return [F.grid_sample(x, grid, mode, align_corners=False) for mode in GRID_MODES]
+
+    x = torch.randn(1, 1, 8, 8)
+    x[..., 0, 0], x[..., -1, -1] = torch.nan, torch.inf
+    return fn, (x, torch.tensor([[[[-3.0, -3], [3, 3], [0.1, -0.1]]]]))
+
+
+@case
+def assigned_values_of_unknown_count():
+    def fn(x, y, places):
+        one, two = x[x > 5], x[x > 0]
+        return (
+            y.index_put((y > 0,), one),
+            y.index_put((y > 0,), two, accumulate=True),
+            y.index_put((places,), two),
+        )
+
+    y = torch.tensor([-1.0, 2, -3, 4, -5, -6])
+    return fn, (torch.tensor([-1.0, 2, 7, -4]), y, torch.tensor([5, 0]))
+
+
+@case
+def nan_among_bounds_and_a_growing_celu():
+    def fn(bounds, x):
+        return torch.searchsorted(bounds, x), torch.bucketize(x, bounds, right=True), F.celu(x, -1)
+
+    return fn, (torch.tensor([1, 2, 3, 4, 5, torch.nan]), torch.tensor([-30, 2, torch.nan]))
