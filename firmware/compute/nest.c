@@ -119,7 +119,9 @@ void nest_read(const struct kernel *kernel, struct descriptor descriptor)
 		cmd->nr_operands <= kernel->max_operands);
 	require(!cmd->nr_insns || kernel->first_source);
 	require(!cmd->mode || (cmd->mode < 8 && (kernel->modes >> cmd->mode & 1)));
-	require(!cmd->pad && !(cmd->flags & ~kernel->flags));
+	if (__builtin_expect(cmd->compute || cmd->pad, false))
+		require(kernel->has_compute && !cmd->pad);
+	require(!(cmd->flags & ~kernel->flags));
 	if (cmd->workspace_size) {
 		require(cmd->workspace >= MUNTIN_CMD_RESERVED_BYTES);
 		require(cmd->workspace % MUNTIN_LINE_SIZE == 0);

@@ -14,6 +14,7 @@ struct kernel {
 	uint8_t first_source; /* the first operand that its program may read; 0 without programs */
 	uint8_t modes; /* a bit for each that it takes, beside zero */
 	uint8_t flags;
+	bool has_compute; /* plan() checks the compute type, which must otherwise be zero */
 
 	uint8_t roles[MUNTIN_MAX_OPERANDS]; /* for each operand, a bit for each role it may have */
 

@@ -68,7 +68,7 @@ static inline size_t read_structure(struct descriptor descriptor)
 		struct muntin_cmd_nest is;
 	} cmd = { 0 }, copy;
 	const __typeof__(cmd) expected = { .is.nr_operands = NR_OPERANDS },
-			      ignored = { .is = { .nr_dims = 0xff, .compute = 0xff } };
+			      ignored = { .is.nr_dims = 0xff };
 
 	if (__builtin_expect(size == sizeof(cmd), true)) {
 		cmd.words[counts] = descriptor.words[counts];

@@ -207,6 +207,7 @@ const struct kernel kernel_norm = {
 	.first_source = 1,
 	.modes = BIT(MUNTIN_NORM_RMS) | BIT(MUNTIN_NORM_SOFTMAX) | BIT(MUNTIN_NORM_LOG_SOFTMAX),
 	.flags = MUNTIN_NEST_EMPTY_ROWS,
+	.has_compute = true,
 	.roles = { [OPERANDS_FROM(0)] = ROLE(PARALLEL) | ROLE(K) },
 	.plan = norm_plan,
 	.run = norm_run,

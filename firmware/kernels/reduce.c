@@ -152,6 +152,7 @@ const struct kernel kernel_reduce = {
 	.max_operands = MUNTIN_MAX_OPERANDS,
 	.first_source = 1,
 	.modes = COMBINE_MODES | BIT(MUNTIN_COMBINE_ARGMIN) | BIT(MUNTIN_COMBINE_ARGMAX),
+	.has_compute = true,
 	.roles = { [0] = ROLE(PARALLEL), [OPERANDS_FROM(1)] = ROLE(PARALLEL) | ROLE(K) },
 	.plan = reduce_plan,
 	.run = reduce_run,

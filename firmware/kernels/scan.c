@@ -78,6 +78,7 @@ const struct kernel kernel_scan = {
 	.min_operands = 2,
 	.max_operands = 2,
 	.modes = COMBINE_MODES,
+	.has_compute = true,
 	.roles = { [OPERANDS_FROM(0)] = ROLE(PARALLEL) | ROLE(K) },
 	.plan = scan_plan,
 	.run = scan_run,
