@@ -17,15 +17,27 @@ static const struct pass {
 	void (*run)(struct ir_graph *graph);
 	enum when when;
 } passes[] = {
-	{ "rename", pass_rename, OPTIONAL },	   { "fold", pass_fold, OPTIONAL },
-	{ "merge", pass_merge, OPTIONAL },	   { "fuse", pass_fuse, OPTIONAL },
-	{ "attention", pass_attention, OPTIONAL }, { "windows", pass_windows, OPTIONAL },
-	{ "fuse", pass_fuse, OPTIONAL }, /* what the rolls kept apart */
-	{ "place", pass_place, OPTIONAL },	   { "layout", pass_layout, OPTIONAL },
-	{ "contract", pass_contract, OPTIONAL },   { "orient", pass_orient, OPTIONAL },
-	{ "fold", pass_fold, OPTIONAL }, /* the copies of constants, here and below */
-	{ "precision", pass_precision, FOR_BF16 }, { "legalize", pass_legalize, ALWAYS },
-	{ "pack", pass_pack, OPTIONAL },	   { "fold", pass_fold, OPTIONAL },
+	{ "rename", pass_rename, OPTIONAL },
+	/* Before fusion, which would mix constant work into the inference. */
+	{ "fold", pass_fold, OPTIONAL },
+	{ "merge", pass_merge, OPTIONAL },
+	{ "fuse", pass_fuse, OPTIONAL },
+	{ "attention", pass_attention, OPTIONAL },
+	{ "windows", pass_windows, OPTIONAL },
+	/* Again, for what the rolls kept apart. */
+	{ "fuse", pass_fuse, OPTIONAL },
+	{ "place", pass_place, OPTIONAL },
+	{ "layout", pass_layout, OPTIONAL },
+	{ "contract", pass_contract, OPTIONAL },
+	{ "orient", pass_orient, OPTIONAL },
+	/* Again, for the buffers made or moved since: precision must know which are the setup's. */
+	{ "fold", pass_fold, OPTIONAL },
+	{ "precision", pass_precision, FOR_BF16 },
+	{ "share", pass_share, OPTIONAL },
+	{ "legalize", pass_legalize, ALWAYS },
+	{ "pack", pass_pack, OPTIONAL },
+	/* Last, for the conversions of constants that pack has left. The planner goes by this one. */
+	{ "fold", pass_fold, OPTIONAL },
 };
 
 /* The planner's choices that can be turned off as the passes can. */

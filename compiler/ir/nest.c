@@ -180,6 +180,18 @@ bool ir_same_view(const struct ir_node *node, int a, int b)
 	return true;
 }
 
+bool ir_same_dims(const struct ir_node *a, const struct ir_node *b)
+{
+	if (a->nr_dims != b->nr_dims)
+		return false;
+	for (int d = 0; d < a->nr_dims; d++) {
+		if (a->dims[d].size != b->dims[d].size ||
+		    memcmp(a->dims[d].stride, b->dims[d].stride, sizeof(a->dims[d].stride)) != 0)
+			return false;
+	}
+	return true;
+}
+
 /* Two blocks of columns interleave in memory, yet are apart modulo the length of a row. */
 static bool apart_modulo(const struct ir_node *a, int operand_a, const struct ir_node *b,
 			 int operand_b)

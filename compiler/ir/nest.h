@@ -66,6 +66,9 @@ bool ir_covers(const struct ir_node *node, int operand);
 
 bool ir_same_view(const struct ir_node *node, int a, int b);
 
+/* Whether two nests have the same sizes and strides. */
+bool ir_same_dims(const struct ir_node *a, const struct ir_node *b);
+
 /* False only if the two operands surely share no byte. */
 bool ir_may_overlap(const struct ir_node *a, int operand_a, const struct ir_node *b, int operand_b);
 

@@ -4,23 +4,16 @@
  * dimension of size 2. A concatenation of slices of one tensor, as in space-to-depth or
  * patch merging, so becomes a single view that its reader can take over.
  */
-#include <string.h>
-
 #include "passes.h"
 
 static bool are_twins(const struct ir_node *a, const struct ir_node *b)
 {
-	if (!ir_is_copy(a) || !ir_is_copy(b) || a->nr_dims != b->nr_dims ||
+	if (!ir_is_copy(a) || !ir_is_copy(b) || !ir_same_dims(a, b) ||
 	    a->nr_dims >= MUNTIN_MAX_DIMS || a->operands[0].buffer == a->operands[1].buffer ||
 	    a->operands[0].dtype != b->operands[0].dtype ||
 	    a->operands[0].buffer != b->operands[0].buffer ||
 	    a->operands[1].buffer != b->operands[1].buffer)
 		return false;
-	for (int d = 0; d < a->nr_dims; d++) {
-		if (a->dims[d].size != b->dims[d].size ||
-		    memcmp(a->dims[d].stride, b->dims[d].stride, sizeof(a->dims[d].stride)) != 0)
-			return false;
-	}
 	return !ir_may_overlap(a, 0, b, 0);
 }
 

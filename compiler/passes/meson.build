@@ -12,5 +12,6 @@ backend_sources += files(
   'place.c',
   'precision.c',
   'rename.c',
+  'share.c',
   'windows.c',
 )

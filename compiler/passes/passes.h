@@ -23,6 +23,7 @@ void pass_layout(struct ir_graph *graph);
 void pass_contract(struct ir_graph *graph);
 void pass_orient(struct ir_graph *graph);
 void pass_precision(struct ir_graph *graph);
+void pass_share(struct ir_graph *graph);
 void pass_pack(struct ir_graph *graph);
 void pass_legalize(struct ir_graph *graph);
 

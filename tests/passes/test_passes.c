@@ -225,6 +225,30 @@ static void bf16_changes_the_inside_alone(void **unused)
 	assert_like_plain(&trial);
 }
 
+/* Three steps with one weight, of which the first two read one input. */
+static void repeated_factors_graph(struct builder *b)
+{
+	tensor x = input(b, LIST(5, 8)), w = weight(b, LIST(8, 8));
+
+	output(b, matmul(b, x, w));
+	output(b, apply(b, MUNTIN_OP_TANH, matmul(b, x, w), 0));
+	fill(b, slice(x, 0, 1, 2, 1), 3);
+	output(b, matmul(b, x, w));
+}
+
+static void a_factor_is_converted_once_until_it_changes(void **unused)
+{
+	struct trial trial = { .build = repeated_factors_graph, .options.bf16 = true };
+	struct ir_graph *graph = optimize(&trial);
+	const struct ir_node *first = find_node(graph, MUNTIN_CMD_MATMUL);
+
+	assert_int_equal(first->operands[1].buffer->nr_reads, 2);
+	assert_int_equal(first->operands[2].buffer->nr_reads, 3);
+	assert_int_equal(first->operands[2].buffer->storage, IR_WEIGHT);
+	ir_graph_destroy(graph);
+	assert_like_plain(&trial);
+}
+
 static void an_overlapping_write_goes_by_a_temporary_graph(struct builder *b)
 {
 	tensor x = input(b, LIST(3, 9));
@@ -265,6 +289,7 @@ int main(void)
 		cmocka_unit_test(a_transposed_result_swaps_the_factors),
 		cmocka_unit_test(a_norms_gain_and_bias_are_one_instruction),
 		cmocka_unit_test(bf16_changes_the_inside_alone),
+		cmocka_unit_test(a_factor_is_converted_once_until_it_changes),
 		cmocka_unit_test(an_overlapping_write_goes_by_a_temporary),
 		cmocka_unit_test(too_many_dimensions_are_unrolled),
 	};
