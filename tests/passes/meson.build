@@ -8,7 +8,7 @@ passes_support = static_library(
   dependencies: [uapi_dep, accel_dep, cmocka_dep, math_dep, xxhash_dep],
 )
 
-foreach name : ['views', 'passes', 'plans', 'random']
+foreach name : ['views', 'passes', 'plans', 'random', 'networks']
   test(
     name,
     executable(
