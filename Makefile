@@ -64,12 +64,19 @@ test-python: programs ## The quick tests of the PyTorch edge
 test-operators: all ## Those and the slow ones: every operator sample, and whole models
 	$(python) -m pytest --full
 
-test-debug-kernel test-backports-kernel: test-%-kernel: programs
-	@$(setup)/packages.sh guest $*-kernel
-	@$(setup)/guest.sh $* >/dev/null
-	MUNTIN_KERNEL=$* $(meson_test) -C build --suite guest --timeout-multiplier 10
-test-debug-kernel: ## The driver's tests on a kernel with KASAN, lockdep and kmemleak
-test-backports-kernel: ## The driver's tests on the newest kernel in trixie-backports
+# $(call test_on,KERNEL) runs the driver's tests on a kernel that `muntin vm` knows by name.
+define test_on
+@$(setup)/packages.sh guest $1-kernel
+@$(setup)/guest.sh $1 >/dev/null
+MUNTIN_KERNEL=$1 $(meson_test) -C build --suite guest --timeout-multiplier 10
+endef
+
+test-debug-kernel: setup programs ## The driver's tests under KASAN, lockdep and kmemleak
+	$(call test_on,debug)
+	$(python) -m pytest tests/vm/debug_kernel.py
+
+test-backports-kernel: setup programs ## The same on the newest kernel in trixie-backports
+	$(call test_on,backports)
 
 fuzz: build/fuzz/build.ninja ## Run each fuzzer, or those in FUZZERS=, for FUZZ_SECONDS (600)
 	$(fuzz) '$(CURDIR)/tests/fuzz.sh $(FUZZ_SECONDS)' --timeout-multiplier 0 $(FUZZERS)
@@ -78,7 +85,7 @@ build/fuzz/build.ninja:
 	@$(setup)/packages.sh build fuzz
 	CC=clang meson setup build/fuzz $(sanitize) -Dfuzz=true
 
-soak: programs ## Many clients and jobs, under injected faults and kills
+soak: all ## Many clients and jobs, under injected faults and kills
 	$(meson_test) -C build --suite soak --verbose
 
 lint: setup programs build/fuzz/build.ninja ## Check format, lint, types, includes and the driver's style

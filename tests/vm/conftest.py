@@ -2,6 +2,7 @@
 """Fixtures for the tests of `muntin vm` and `muntin serve`, which run the command on PATH."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -22,6 +23,18 @@ def muntin():
         return subprocess.run(["muntin", *arguments], capture_output=True, timeout=600, **options)
 
     return run
+
+
+@pytest.fixture
+def build_module(tmp_path):
+    """Builds one of the drivers in modules/ against a kernel's headers."""
+
+    def build(name, headers):
+        folder = shutil.copytree(Path(__file__).parent / "modules", tmp_path / "modules")
+        subprocess.run(["make", "-C", headers, f"M={folder}", f"{name}.ko"], check=True)
+        return folder / f"{name}.ko"
+
+    return build
 
 
 @pytest.fixture

@@ -2,9 +2,7 @@
 """However a run goes wrong, `muntin vm` says why, fails, and leaves nothing behind."""
 
 import os
-import shutil
 import signal
-import subprocess
 import time
 from pathlib import Path
 
@@ -80,12 +78,10 @@ def test_a_panic_with_no_share(muntin):
     assert "Kernel panic - not syncing: sysrq triggered crash" in result.stderr
 
 
-def test_a_warning_from_a_users_module_on_their_kernel(muntin, cache, tmp_path):
+def test_a_warning_from_a_users_module_on_their_kernel(muntin, cache, build_module):
     stock = cache / "kernels" / "stock"
-    shutil.copytree(Path(__file__).parent / "warning", tmp_path / "own")
-    subprocess.run(["make", "-C", stock / "build", f"M={tmp_path / 'own'}"], check=True)
     options = ["--kernel", next(stock.glob("root/boot/vmlinuz-*"))]
-    options += ["--module", tmp_path / "own" / "muntin.ko", "--append", "muntin.word=heron"]
+    options += ["--module", build_module("warning", stock / "build"), "--append", "muntin.word=heron"]
     result = muntin("vm", *options, "echo", "ran", text=True)
     assert (result.returncode, result.stdout) == (1, "ran\n")
     assert "the word is heron" in result.stderr.split("kernel reported a fault")[1]

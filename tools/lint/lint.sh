@@ -46,7 +46,7 @@ check_includes() {
 }
 
 check_tidy() {
-	files '\.c$' | sed -E '/^(driver|tests.vm.warning)\//d' | each -P "$(nproc)" -n 4 tools/lint/tidy.sh
+	files '\.c$' | sed -E '/^(driver|tests.vm.modules)\//d' | each -P "$(nproc)" -n 4 tools/lint/tidy.sh
 }
 
 # In a copy, to keep Kbuild's products out of the tree.
