@@ -156,6 +156,17 @@ static void muntin_reset_limit_retries(struct muntin_device *mdev)
 		muntin_ring_fail_all(mdev, MUNTIN_STATUS_DEVICE_HUNG);
 }
 
+/* The cores have stopped, in the middle of the job. */
+static struct muntin_job_result muntin_reset_locate_hang(struct muntin_device *mdev)
+{
+	return (struct muntin_job_result){
+		.status = MUNTIN_STATUS_DEVICE_HUNG,
+		.core = muntin_read(mdev, MUNTIN_REG_HALT_CORE),
+		.pc = muntin_read(mdev, MUNTIN_REG_HALT_PC),
+		.tag = muntin_read(mdev, MUNTIN_REG_HALT_TAG),
+	};
+}
+
 /* Returns why the device needed a reset, or zero if it was well. */
 static enum muntin_dump_reason muntin_reset_halt(struct muntin_device *mdev, bool hung)
 {
@@ -170,7 +181,7 @@ static enum muntin_dump_reason muntin_reset_halt(struct muntin_device *mdev, boo
 	if (drm_dev_is_unplugged(&mdev->drm))
 		verdict.status = MUNTIN_STATUS_DEVICE_GONE;
 	else if (hung && last_cookie == mdev->reset.progress.cookie)
-		verdict.status = MUNTIN_STATUS_DEVICE_HUNG;
+		verdict = muntin_reset_locate_hang(mdev);
 
 	spin_lock_irq(&mdev->lock);
 	reason = mdev->reset.reason ?: hung ? MUNTIN_DUMP_HUNG : 0;

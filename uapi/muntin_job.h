@@ -61,7 +61,7 @@ enum muntin_status {
 	MUNTIN_STATUS_CANCELED = 37, /* never started */
 
 	/* Raised by the driver. */
-	MUNTIN_STATUS_DEVICE_HUNG = 64,
+	MUNTIN_STATUS_DEVICE_HUNG = 64, /* pc is zero if the job never started */
 	MUNTIN_STATUS_DEVICE_GONE = 65,
 	MUNTIN_STATUS_RESULT_LOST = 66, /* it may have run, but no sound completion came */
 };

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "muntin_map.h"
 #include "suite.h"
 
 #define NR_INNOCENT (MUNTIN_RING_ENTRIES + 4)
@@ -34,11 +35,12 @@ static void assert_innocents_finish(struct job last)
 	assert_int_equal(last.client->data.words[0], NR_INNOCENT);
 }
 
-/* The victim is the next job to start once the faults are armed. */
-static void meet_faults(struct client *client, const char *faults, struct muntin_job desc,
-			struct outcome outcome)
+/* The victim is the next job to start once the faults are armed. Returns its result. */
+static struct muntin_job_result meet_faults(struct client *client, const char *faults,
+					    struct muntin_job desc, struct outcome outcome)
 {
 	struct client *other = client_open(0);
+	struct muntin_job_result result;
 	struct job blocker, victim, last;
 	uint64_t resets;
 
@@ -55,7 +57,8 @@ static void meet_faults(struct client *client, const char *faults, struct muntin
 	set_hang_timeout(SHORT_HANG_MS);
 	blocker_stop(blocker);
 
-	assert_int_equal(finish(victim).status, outcome.status);
+	result = finish(victim);
+	assert_int_equal(result.status, outcome.status);
 	assert_int_equal(fence_finish(job_fence(victim)), outcome.error);
 	assert_innocents_finish(last);
 	if (outcome.reason) {
@@ -63,11 +66,13 @@ static void meet_faults(struct client *client, const char *faults, struct muntin
 
 		assert_int_equal(dump->reason, outcome.reason);
 		assert_int_equal(dump->result.status, outcome.status);
+		assert_int_equal(dump->result.pc, result.pc);
 		assert_int_equal(dump->number, outcome.status ? victim.number : 0);
 	}
 	assert_int_equal(device_figure(0, "resets:"), resets + outcome.nr_resets);
 	assert_works(other);
 	client_close(other);
+	return result;
 }
 
 /* For faults that the victim's queue survives. */
@@ -98,6 +103,7 @@ static void test_hang_in_each_kind_of_command(void **state)
 {
 	struct client *client = *state;
 	struct program program = program_begin(client);
+	struct muntin_job_result result;
 	struct muntin_job desc;
 	char fault[32];
 
@@ -112,8 +118,20 @@ static void test_hang_in_each_kind_of_command(void **state)
 
 	for (int kind = MUNTIN_CMD_SIGNAL; kind < MUNTIN_NR_CMD_KINDS; kind++) {
 		snprintf(fault, sizeof(fault), "hang:tag=%d", kind);
-		meet_faults(client, fault, desc, hung);
+		result = meet_faults(client, fault, desc, hung);
+		assert_int_equal(result.tag, kind);
+		assert_int_equal(result.core, 0);
+		assert_true(result.pc > MUNTIN_MAP_ENTRY);
 	}
+}
+
+static void test_hang_names_its_core(void **state)
+{
+	struct muntin_job_result result =
+		meet_faults(*state, "hang:core=2", empty_job(*state), hung);
+
+	assert_int_equal(result.core, 2);
+	assert_int_equal(result.pc, MUNTIN_MAP_ENTRY);
 }
 
 static void test_hang_that_needs_a_function_reset(void **state)
@@ -313,6 +331,7 @@ int run_recovery_tests(void)
 	const struct CMUnitTest recovery[] = {
 		TEST(test_hang_bans_the_guilty_queue),
 		TEST(test_hang_in_each_kind_of_command),
+		TEST(test_hang_names_its_core),
 		TEST(test_hang_that_needs_a_function_reset),
 		TEST(test_boot_fails_once_during_recovery),
 		TEST(test_firmware_starts_no_job),
