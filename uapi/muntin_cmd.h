@@ -13,7 +13,9 @@
  *
  * Descriptors grow only at the end. The firmware reads a field that a short one
  * lacks as zero, and refuses a long one whose extra bytes are not zero. Padding
- * is zero.
+ * is zero. Other structures start with struct muntin_cmd_nest, so it never grows:
+ * a kind gains fields in a structure of its own. A table's entries keep their
+ * size, and grow only into their padding.
  */
 #ifndef MUNTIN_CMD_H
 #define MUNTIN_CMD_H
@@ -25,7 +27,10 @@
 #define MUNTIN_CMD_MAGIC 0x444d434dU /* "MCMD" */
 #define MUNTIN_CMD_VERSION 1
 
-/* The firmware's own: the first bytes of each scratchpad, and the semaphores from this one up. */
+/*
+ * The firmware's own: the first bytes of each scratchpad, and the semaphores from this
+ * one up. Compiled files use all the rest, so the firmware can never take more.
+ */
 #define MUNTIN_CMD_RESERVED_BYTES (16U << 10)
 #define MUNTIN_CMD_SEMAPHORES 48
 
@@ -134,7 +139,7 @@ struct muntin_cmd {
 /* Adds one to a semaphore of some cores, once the channel's earlier transfers have finished. */
 struct muntin_cmd_signal {
 	struct muntin_cmd head;
-	__u16 cores; /* a bit a core */
+	__u16 cores; /* a bit a core, with none meaning this core */
 	__u8 semaphore;
 	__u8 channel;
 	__u32 pad;
@@ -238,7 +243,7 @@ enum muntin_norm_mode {
  */
 #define MUNTIN_NEST_PARTIAL_SUMS (1U << 3)
 
-/* Every kernel runs in this much. More lets it take larger tiles. */
+/* Every kernel runs in this much, in every release. More lets it take larger tiles. */
 #define MUNTIN_MIN_WORKSPACE (32U << 10)
 
 /*
@@ -255,7 +260,7 @@ struct muntin_cmd_nest {
 	__u8 nr_dims;
 	__u8 nr_insns;
 	__u8 mode;
-	__u8 compute;
+	__u8 compute; /* NORM, REDUCE and SCAN only; zero in the others */
 	__u8 pad;
 	__u16 flags;
 	__u32 workspace; /* a scratchpad address, aligned to 64 bytes */
