@@ -81,11 +81,14 @@ static json_t *with_costs(const struct accel_model *model, json_t *object,
 {
 	const char *bound;
 	json_t *busy = load_to_json(model, &totals->counters, &bound);
+	/* A layer whose work hides behind its neighbours' takes longer than its own cycles. */
+	json_int_t taken =
+		MAX(cycles, per_core(model, totals->counters.busy[MUNTIN_ENGINE_MATRIX]));
 	/* clang-format off */
 	json_t *costs = json_pack("{sI sI sf sI sI so ss}",
 				  "cycles", cycles,
 				  "multiply_adds", (json_int_t)totals->multiply_adds,
-				  "peak_share", share(totals->ideal, cycles),
+				  "peak_share", share(totals->ideal, taken),
 				  "bytes_read", (json_int_t)totals->counters.host_read,
 				  "bytes_written", (json_int_t)totals->counters.host_written,
 				  "busy", busy,

@@ -43,8 +43,9 @@ def test_swin_on_other_machines(build, tmp_path):
     want, cycles = model(*inputs), []
     for machine in ("cores=1", "cores=2", "cores=4", "cores=8,scratchpad=512K,bandwidth=128"):
         command("compile", "model.pt2", "-o", "model.mun", "--hardware", machine, cwd=tmp_path)
-        report, logits = run_file(tmp_path, inputs, "--hardware", machine)
+        report, logits = run_file(tmp_path, inputs, "--hardware", machine, "--profile")
         assert (logits - want).abs().max() <= 1e-4
+        assert 0.5 < max(layer["peak_share"] for layer in report["layers"]) <= 1
         cycles.append(report["cycles"])
     assert cycles == sorted(set(cycles), reverse=True)
 
