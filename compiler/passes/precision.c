@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * Makes the matrix engine's float32 operands bfloat16, and with them the activations that
- * only feed them or that a matmul wrote. Sums, programs, softmax and norm statistics stay
- * float32, and so do the model's inputs and outputs, and all that the setup job computes.
+ * only feed them or that a matmul wrote. Sums, programs, scores, softmax and norm statistics
+ * stay float32, and so do the model's inputs and outputs, and all that the setup job computes.
  */
 #include "passes.h"
 
@@ -23,6 +23,18 @@ static bool passes_on(const struct ir_node *node)
 	       node->operands[0].buffer->dtype == MUNTIN_BF16;
 }
 
+/*
+ * Whether it is a softmax, or the maximum that starts a written-out one. Scores are often masked
+ * with the lowest float32, which would round to -inf, and a whole row of those gives NaN.
+ */
+static bool takes_scores(const struct ir_node *node)
+{
+	if (node->kind == MUNTIN_CMD_NORM)
+		return node->mode == MUNTIN_NORM_SOFTMAX || node->mode == MUNTIN_NORM_LOG_SOFTMAX;
+	return node->kind == MUNTIN_CMD_REDUCE && node->mode == MUNTIN_COMBINE_MAX &&
+	       !passes_on(node);
+}
+
 static bool should_narrow(const struct ir_buffer *buffer)
 {
 	bool multiplied = false, passed_on = true;
@@ -35,6 +47,8 @@ static bool should_narrow(const struct ir_buffer *buffer)
 		/* The other kernels take their operands in one type. */
 		if (node->operands[use->operand].dtype != MUNTIN_F32 ||
 		    (!ir_has_program(node) && node->kind != IR_ROLL))
+			return false;
+		if (use->operand == 1 && takes_scores(node))
 			return false;
 		multiplied |= is_factor(node, use->operand) ||
 			      (!use->operand && node->kind == MUNTIN_CMD_MATMUL);

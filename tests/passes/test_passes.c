@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Each pass does its job on a graph made for it, and keeps off one that only looks like it. */
+#include <float.h>
+
 #include "ir/nest.h"
 #include "run.h"
 
@@ -225,6 +227,21 @@ static void bf16_changes_the_inside_alone(void **unused)
 	assert_like_plain(&trial);
 }
 
+/* The weights are a result too, so this is no attention kernel. One row is masked whole. */
+static void masked_scores_graph(struct builder *b)
+{
+	tensor x = input(b, LIST(6, 8)), mask = clone_of(b, weight(b, LIST(6, 6)));
+
+	fill(b, slice(mask, 0, 0, 1, 1), -FLT_MAX);
+	output(b, normalize(b, MUNTIN_NORM_SOFTMAX,
+			    combine(b, MUNTIN_OP_ADD, matmul(b, x, transpose(x, 0, 1)), mask)));
+}
+
+static void bf16_keeps_masked_scores_finite(void **unused)
+{
+	assert_like_plain(&(struct trial){ .build = masked_scores_graph, .options.bf16 = true });
+}
+
 /* Three steps with one weight, of which the first two read one input. */
 static void repeated_factors_graph(struct builder *b)
 {
@@ -289,6 +306,7 @@ int main(void)
 		cmocka_unit_test(a_transposed_result_swaps_the_factors),
 		cmocka_unit_test(a_norms_gain_and_bias_are_one_instruction),
 		cmocka_unit_test(bf16_changes_the_inside_alone),
+		cmocka_unit_test(bf16_keeps_masked_scores_finite),
 		cmocka_unit_test(a_factor_is_converted_once_until_it_changes),
 		cmocka_unit_test(an_overlapping_write_goes_by_a_temporary),
 		cmocka_unit_test(too_many_dimensions_are_unrolled),
