@@ -147,13 +147,13 @@ static void note_examples(struct shapes *shapes, struct text *note)
 			chosen.data);
 }
 
-static void note_size_of_one(struct shapes *shapes, struct text *note)
+static void note_small_size(struct shapes *shapes, struct text *note)
 {
 	for (int i = 0; i < shapes->traced_from_two.count; i++) {
 		const struct symbol *symbol = shapes->traced_from_two.items[i]->symbol;
 		int dim;
 
-		if (!symbol || symbol->value != 1)
+		if (!symbol || symbol->value > 1)
 			continue;
 
 		const struct input *input = shapes_source(shapes, symbol, &dim);
@@ -161,9 +161,9 @@ static void note_size_of_one(struct shapes *shapes, struct text *note)
 
 		text_add(
 			note,
-			"%sthe model was traced for %s >= 2, so the file lacks any branch that it takes only at 1",
+			"%sthe model was traced for %s >= 2, so the file lacks any branch that it takes only at %" PRId64,
 			note->length ? "\n" : "",
-			bare ? shapes_size_name(shapes, input, dim) : symbol->name);
+			bare ? shapes_size_name(shapes, input, dim) : symbol->name, symbol->value);
 		return;
 	}
 }
@@ -181,6 +181,6 @@ const char *shapes_bind(struct shapes *shapes)
 			symbol_bound(shapes->pool, symbol, symbol->value, symbol->value);
 	}
 	note_examples(shapes, &note);
-	note_size_of_one(shapes, &note);
+	note_small_size(shapes, &note);
 	return note.length ? note.data : NULL;
 }

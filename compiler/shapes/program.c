@@ -149,10 +149,10 @@ static void read_range(struct shapes *shapes, const char *key, const json_t *ran
 
 	if (!shapes_settle(shapes, size))
 		return;
-	/* Tracing raises every lower bound to 2, and PyTorch then lets a size of 1 through. */
-	if (low && expr_is(low, 2) && expr_range(pool, size).low >= 0) {
+	/* Tracing takes a size to be 2 or more, whatever its bound. PyTorch then lets 1 through. */
+	if (low && low->integer <= 2 && expr_range(pool, size).low >= 0) {
 		expr_list_add(pool, &shapes->traced_from_two, size);
-		low = expr_integer(pool, 1);
+		low = expr_is(low, 2) ? expr_integer(pool, 1) : low;
 	}
 	if (low)
 		add_constraint(shapes, expr_make(pool, EXPR_GE, size, low));

@@ -29,7 +29,7 @@ struct shapes {
 	struct input *inputs;
 	int nr_inputs;
 	struct expr_list constraints; /* over the inputs' symbols, each once */
-	struct expr_list traced_from_two; /* sizes that may be 1, though tracing assumed not */
+	struct expr_list traced_from_two; /* sizes that may be less, though tracing assumed not */
 };
 
 /* program.c. Parses a SymInt or SymBool. */

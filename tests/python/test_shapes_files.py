@@ -86,6 +86,14 @@ def test_accepts_the_sizes_that_pytorch_accepts(tmp_path, strict):
     assert 0 < accepted < 25
 
 
+@pytest.mark.parametrize("size", [AUTO, Dim("n"), Dim("n", min=1, max=9)])
+def test_a_note_says_that_a_branch_at_one_is_missing(tmp_path, size):
+    model = module_of(lambda self, x: x * 2 if x.size(0) == 1 else x + 1)
+    file = File(tmp_path, model, (torch.randn(3),), ({0: size},))
+    assert "traced for x.size(0) >= 2" in file.compile("x=1")
+    assert file.compile("x=2") == ""
+
+
 def rewrite_graph(path, change):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
