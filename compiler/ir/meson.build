@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 backend_sources += files(
   'build.c',
   'graph.c',

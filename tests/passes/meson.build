@@ -1,3 +1,4 @@
+# SPDX-License-Identifier: MIT
 # The shared library exports only the public API, so these link the back end's objects themselves.
 passes_support = static_library(
   'passes_support',
