@@ -33,7 +33,7 @@ def _member(saved: dict[str, Any]) -> Any:
     kind: Any = sys.modules.get(module)
     for name in path.split("."):
         kind = getattr(kind, "__dict__", {}).get(name)  # a lazy module's getattr imports
-    members = kind.__members__ if isinstance(kind, enum.EnumType) else {}
+    members: Any = kind.__members__ if isinstance(kind, enum.EnumType) else {}
     return members.get(saved["name"], saved["name"])
 
 
@@ -50,7 +50,7 @@ def _parse(node: dict[str, Any]) -> pytree.TreeSpec:
         return pytree.tree_structure(0)
     classes, context = pytree.SERIALIZED_TYPE_TO_PYTHON_TYPE, node["context"]
     kind, children = classes.get(node["type"]), [_parse(child) for child in node["children_spec"]]
-    if kind is None or (kind is collections.namedtuple and context not in classes):  # type: ignore[comparison-overlap]
+    if kind is None or (kind is collections.namedtuple and context not in classes):
         return _stand_in(context, children)
     if kind is collections.defaultdict:
         return pytree.TreeSpec(dict, context["dict_context"], children)
