@@ -9,26 +9,26 @@ device_rig = static_library(
   dependencies: device_test_deps,
 )
 
-device_tests = {
-  'arithmetic': [],
-  'costs': [],
-  'cpu': [find_program('qemu-riscv64').full_path()],
-  'faults': [],
-  'functions': [],
-  'gdb': [],
-  'host': [],
-  'inject': [],
-  'ordering': [],
-  'transfers': [],
-}
-foreach name, arguments : device_tests
+# Tests look for their tools when they run, since `make` alone does not install those.
+foreach name : [
+  'arithmetic',
+  'costs',
+  'cpu',
+  'faults',
+  'functions',
+  'gdb',
+  'host',
+  'inject',
+  'ordering',
+  'transfers',
+]
   program = executable(
     'test_' + name,
     'test_' + name + '.c',
     dependencies: [device_test_deps, cmocka_dep],
     link_with: device_rig,
   )
-  test(name, program, args: arguments, suite: 'device', timeout: 120)
+  test(name, program, suite: 'device', timeout: 120)
 endforeach
 
 test(

@@ -47,8 +47,6 @@ struct outcome {
 	struct entry log[MAX_ENTRIES];
 };
 
-static const char *qemu;
-
 static unsigned int random_register(struct program *program)
 {
 	return 1 + random_below(&program->seed, NR_ILLEGAL - 1);
@@ -388,7 +386,7 @@ static void run_on_qemu(const struct program *program, size_t entry, struct outc
 {
 	int elf = memfd_create("program", 0), output = memfd_create("output", 0), status;
 	/* That processor has RV64GC and nothing more. */
-	char *arguments[] = { (char *)qemu, "-cpu", "sifive-u54", "/dev/stdin", NULL };
+	char *arguments[] = { "qemu-riscv64", "-cpu", "sifive-u54", "/dev/stdin", NULL };
 	posix_spawn_file_actions_t actions;
 	pid_t child;
 
@@ -396,7 +394,7 @@ static void run_on_qemu(const struct program *program, size_t entry, struct outc
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, elf, STDIN_FILENO);
 	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	assert_int_equal(posix_spawn(&child, qemu, &actions, NULL, arguments, environ), 0);
+	assert_int_equal(posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ), 0);
 	assert_int_equal(waitpid(child, &status, 0), child);
 	assert_int_equal(status, 0);
 	assert_int_equal(pread(output, outcome, sizeof(*outcome), 0),
@@ -476,13 +474,12 @@ static void minimum_ignores_a_signaling_nan(void **state)
 	assert_int_equal(hart.fflags, 0x10);
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(random_programs_match_qemu),
 		cmocka_unit_test(minimum_ignores_a_signaling_nan),
 	};
 
-	qemu = argv[argc - 1];
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
