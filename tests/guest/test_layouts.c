@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The sizes, offsets and ioctl numbers that programs, files and firmware depend on.
+ * The sizes, offsets, constants and ioctl numbers that programs, files and firmware depend on.
  * A structure may grow at its end. No other number here may ever change.
  */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <drm.h>
+
+#include "../layout.h"
 
 /* Padding that the compiler adds would differ between machines. */
 #pragma GCC diagnostic error "-Wpadded"
@@ -20,14 +16,6 @@
 #include "muntin_job.h"
 #include "muntin_model.h"
 #pragma GCC diagnostic ignored "-Wpadded"
-
-#define AT(field, offset) assert_int_equal(offsetof(type, field), offset)
-#define LAYOUT(name, size, ...)                       \
-	({                                            \
-		typedef struct name type;             \
-		assert_int_equal(sizeof(type), size); \
-		__VA_ARGS__;                          \
-	})
 
 static void test_drm_layouts(void **state)
 {
@@ -137,13 +125,34 @@ static void test_ioctl_numbers(void **state)
 	assert_int_equal(DRM_IOCTL_MUNTIN_JOB_RESULT, 0xc0186447);
 }
 
+/* Those that only commands hold are in the released .mun files, which tests/cli runs. */
+static void test_constants(void **state)
+{
+	NUMBERED(0, MUNTIN_STATUS_OK, MUNTIN_STATUS_BAD_ADDRESS, MUNTIN_STATUS_PAGE_UNMAPPED,
+		 MUNTIN_STATUS_PAGE_PROTECTED, MUNTIN_STATUS_BAD_DESCRIPTOR, MUNTIN_STATUS_OVERLAP,
+		 MUNTIN_STATUS_ILLEGAL_INSTRUCTION, MUNTIN_STATUS_BUDGET, MUNTIN_STATUS_DEADLOCK,
+		 MUNTIN_STATUS_RACE, MUNTIN_STATUS_BUS_ERROR, MUNTIN_STATUS_ABORTED);
+	NUMBERED(32, MUNTIN_STATUS_BAD_COMMAND, MUNTIN_STATUS_BAD_VERSION,
+		 MUNTIN_STATUS_TOO_FEW_CORES, MUNTIN_STATUS_SCRATCHPAD_TOO_SMALL,
+		 MUNTIN_STATUS_INDEX_RANGE, MUNTIN_STATUS_CANCELED);
+	NUMBERED(64, MUNTIN_STATUS_DEVICE_HUNG, MUNTIN_STATUS_DEVICE_GONE,
+		 MUNTIN_STATUS_RESULT_LOST);
+	NUMBERED(0, MUNTIN_PRIORITY_NORMAL, MUNTIN_PRIORITY_LOW, MUNTIN_PRIORITY_HIGH);
+	NUMBERED(0, MUNTIN_ENGINE_DMA0, MUNTIN_ENGINE_DMA1, MUNTIN_ENGINE_MATRIX,
+		 MUNTIN_ENGINE_VECTOR);
+	NUMBERED(0, DRM_MUNTIN_QUERY_INFO);
+	NUMBERED(1, DRM_MUNTIN_BO_READ_ONLY);
+	NUMBERED(1, DRM_MUNTIN_SYNC_SIGNAL);
+	NUMBERED(1, MUNTIN_JOB_CHECK_RACES);
+}
+
 int main(void)
 {
 	const struct CMUnitTest layouts[] = {
 		cmocka_unit_test(test_drm_layouts),   cmocka_unit_test(test_job_layouts),
 		cmocka_unit_test(test_fw_layouts),    cmocka_unit_test(test_dump_layouts),
 		cmocka_unit_test(test_cmd_layouts),   cmocka_unit_test(test_model_layouts),
-		cmocka_unit_test(test_ioctl_numbers),
+		cmocka_unit_test(test_ioctl_numbers), cmocka_unit_test(test_constants),
 	};
 
 	return cmocka_run_group_tests(layouts, NULL, NULL);

@@ -24,6 +24,7 @@ foreach name : ['device', 'file', 'model', 'queue']
   accel_tests += {name: program}
   test(name, program, args: firmware_image, suite: 'libaccel', timeout: 120)
 endforeach
+test('abi', executable('test_abi', 'test_abi.c', dependencies: [accel_dep, cmocka_dep]), suite: 'libaccel')
 
 test(
   'model_file',

@@ -80,8 +80,9 @@ def test_a_panic_with_no_share(muntin):
 
 def test_a_warning_from_a_users_module_on_their_kernel(muntin, cache, build_module):
     stock = cache / "kernels" / "stock"
+    module = build_module("warning", stock / "build")
     options = ["--kernel", next(stock.glob("root/boot/vmlinuz-*"))]
-    options += ["--module", build_module("warning", stock / "build"), "--append", "muntin.word=heron"]
+    options += ["--module", module, "--append", "muntin.word=heron"]
     result = muntin("vm", *options, "echo", "ran", text=True)
     assert (result.returncode, result.stdout) == (1, "ran\n")
     assert "the word is heron" in result.stderr.split("kernel reported a fault")[1]

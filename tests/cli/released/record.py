@@ -51,6 +51,51 @@ class Indices(nn.Module):
         return self.cache[index].cumsum(1), x.sort(1).values, (x > 0).nonzero()
 
 
+class Codes(nn.Module):
+    """The operations, element types, modes and flags that a file holds as numbers."""
+
+    UNARY = (
+        "abs acos asin asinh atan atanh cos cosh erf erfc exp expm1 log log1p reciprocal rsqrt "
+        "sigmoid sin sinh sqrt tan tanh"
+    )
+    BINARY = "add atan2 div fmod maximum minimum mul pow sub"
+    INTEGER = "bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor"
+
+    def forward(self, x, n):
+        def each(names, *sources):
+            return torch.stack([getattr(torch, name)(*sources) for name in names.split()])
+
+        y, index = x.flip(0), n % 4
+        types = [torch.float16, torch.bfloat16, torch.float64, torch.int8, torch.int16]
+        return (
+            each(self.UNARY, x),
+            each(self.BINARY, x, y),
+            each("ceil floor round trunc", x * 9 - 4),
+            each("eq le lt ne", n, n.flip(0)),
+            each(self.INTEGER, n.int(), index.int()),
+            each("amax amin prod sum", x, 1),
+            each("argmax argmin", x, 1),
+            each("cumprod log_softmax softmax", x, 1),
+            torch.stack([x.scatter_reduce(0, index, y, how) for how in ("amax", "amin", "prod")]),
+            torch.stack([(x * 90).to(dtype).float() / 64 for dtype in (*types, torch.uint8)]),
+            torch.where(x < y, (x + 1).acosh(), nn.functional.rms_norm(x, [8])),
+            x[index[0] - 4].sort(descending=True).values,
+            torch._int_mm(n.to(torch.int8), n.to(torch.int8).T),
+            nn.functional.scaled_dot_product_attention(x[None], y[None], x[None], n[:, :4] > 12),
+        )
+
+
+class Wide(nn.Module):
+    """Layers that fill the scratchpads, with weights that the set-up job makes."""
+
+    def forward(self, column, row):
+        x = (column * row).sin()
+        for width in (2048, 256, 256):
+            rows, columns = torch.arange(x.shape[1])[:, None], torch.arange(width)
+            x = (x @ (((rows * 7 + columns * 3) % 17 - 8) / 512)).tanh()
+        return (x[::16, ::16],)
+
+
 def record(muntin, folder, model, inputs, *options):
     folder.mkdir()
     with tempfile.NamedTemporaryFile(suffix=".pt2") as graph:
@@ -72,6 +117,9 @@ def main(muntin, label):
     record(muntin, here / f"{label}-windows-bf16", windows, image, "--precision", "bf16")
     rows = (torch.randn(3, 7), torch.tensor([4, 0, 4]))
     record(muntin, here / f"{label}-indices", Indices(), rows)
+    values = (torch.rand(4, 8) * 0.7 + 0.2, torch.randint(0, 16, (4, 8)))
+    record(muntin, here / f"{label}-codes", Codes(), values)
+    record(muntin, here / f"{label}-wide", Wide(), (torch.randn(256, 1), torch.randn(1, 512)))
 
 
 if __name__ == "__main__":
