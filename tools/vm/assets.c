@@ -10,11 +10,15 @@
 
 #include "vm.h"
 
-/* The zero makes a text a C string. The digest is only there to change with the file. */
+/*
+ * The zero makes a text a C string. The digest is only there to change with the file.
+ * The labels are global because on aarch64 a GOT entry for a local one loses its offset.
+ */
 /* clang-format off */
 #define EMBED(name, path, digest) \
 	extern const char name[], name##_end[]; /* NOLINT(bugprone-macro-parentheses) */ \
 	__asm__(".pushsection .rodata /* " digest " */\n" \
+		".globl " #name ", " #name "_end\n" \
 		#name ": .incbin \"" path "\"\n" \
 		#name "_end: .byte 0\n" \
 		".popsection")
