@@ -6,6 +6,7 @@
  *
  *	muntin_queue.submit_lock, muntin_device.ring_lock, muntin_device.vm_lock
  *	muntin_vm.lock
+ *	muntin_bo.dma_lock
  *	reservation locks and memory allocation
  *	muntin_device.state_lock
  *	muntin_device.run_lock

@@ -29,50 +29,69 @@ static enum dma_data_direction muntin_gem_direction(struct drm_gem_object *obj)
 }
 
 /* Takes an attachment of its own, since an exporter may keep the mapping until detach. */
-static int muntin_gem_map_import(struct drm_gem_object *obj, struct muntin_gem_dma *dma)
+static struct sg_table *muntin_gem_map_import(struct muntin_bo *bo)
 {
+	struct drm_gem_object *obj = &bo->base.base;
 	struct dma_buf *dma_buf = obj->import_attach->dmabuf;
+	struct sg_table *sgt;
 
-	dma->attachment = dma_buf_attach(dma_buf, obj->dev->dev);
-	if (IS_ERR(dma->attachment))
-		return PTR_ERR(dma->attachment);
+	bo->attachment = dma_buf_attach(dma_buf, obj->dev->dev);
+	if (IS_ERR(bo->attachment))
+		return ERR_CAST(bo->attachment);
 
-	dma->sgt = dma_buf_map_attachment_unlocked(dma->attachment, muntin_gem_direction(obj));
-	if (IS_ERR(dma->sgt)) {
-		dma_buf_detach(dma_buf, dma->attachment);
-		return PTR_ERR(dma->sgt);
-	}
-	return 0;
+	sgt = dma_buf_map_attachment_unlocked(bo->attachment, muntin_gem_direction(obj));
+	if (IS_ERR(sgt))
+		dma_buf_detach(dma_buf, bo->attachment);
+	return sgt;
 }
 
-int muntin_gem_map_dma(struct drm_gem_object *obj, struct muntin_gem_dma *dma)
+/* The device is coherent, and shares the pages with the processor and with importers. */
+static struct sg_table *muntin_gem_map_pages(struct muntin_bo *bo)
 {
-	if (obj->import_attach)
-		return muntin_gem_map_import(obj, dma);
+	struct sg_table *sgt = drm_gem_shmem_get_sg_table(&bo->base);
+	struct drm_gem_object *obj = &bo->base.base;
 
-	dma->sgt = drm_gem_shmem_get_sg_table(to_drm_gem_shmem_obj(obj));
-	if (IS_ERR(dma->sgt))
-		return PTR_ERR(dma->sgt);
+	if (IS_ERR(sgt))
+		return sgt;
 
-	if (dma_map_sgtable(obj->dev->dev, dma->sgt, muntin_gem_direction(obj), 0)) {
-		sg_free_table(dma->sgt);
-		kfree(dma->sgt);
-		return -ENOMEM;
+	if (dma_map_sgtable(obj->dev->dev, sgt, muntin_gem_direction(obj),
+			    DMA_ATTR_SKIP_CPU_SYNC)) {
+		sg_free_table(sgt);
+		kfree(sgt);
+		return ERR_PTR(-ENOMEM);
 	}
-	return 0;
+	return sgt;
 }
 
-void muntin_gem_unmap_dma(struct drm_gem_object *obj, struct muntin_gem_dma *dma)
+/* Returns the buffer's bus addresses, which hold until muntin_gem_put_dma(). */
+struct sg_table *muntin_gem_get_dma(struct drm_gem_object *obj)
+{
+	struct muntin_bo *bo = to_muntin_bo(obj);
+
+	guard(mutex)(&bo->dma_lock);
+	if (!bo->nr_dma_users)
+		bo->sgt = obj->import_attach ? muntin_gem_map_import(bo) : muntin_gem_map_pages(bo);
+	if (!IS_ERR(bo->sgt))
+		bo->nr_dma_users++;
+	return bo->sgt;
+}
+
+void muntin_gem_put_dma(struct drm_gem_object *obj)
 {
 	enum dma_data_direction direction = muntin_gem_direction(obj);
+	struct muntin_bo *bo = to_muntin_bo(obj);
+
+	guard(mutex)(&bo->dma_lock);
+	if (--bo->nr_dma_users)
+		return;
 
 	if (obj->import_attach) {
-		dma_buf_unmap_attachment_unlocked(dma->attachment, dma->sgt, direction);
-		dma_buf_detach(obj->import_attach->dmabuf, dma->attachment);
+		dma_buf_unmap_attachment_unlocked(bo->attachment, bo->sgt, direction);
+		dma_buf_detach(obj->import_attach->dmabuf, bo->attachment);
 	} else {
-		dma_unmap_sgtable(obj->dev->dev, dma->sgt, direction, 0);
-		sg_free_table(dma->sgt);
-		kfree(dma->sgt);
+		dma_unmap_sgtable(obj->dev->dev, bo->sgt, direction, DMA_ATTR_SKIP_CPU_SYNC);
+		sg_free_table(bo->sgt);
+		kfree(bo->sgt);
 	}
 }
 
@@ -134,6 +153,7 @@ static void muntin_gem_free(struct drm_gem_object *obj)
 
 	if (bo->pinned)
 		drm_gem_shmem_unpin(&bo->base);
+	mutex_destroy(&bo->dma_lock);
 	drm_gem_shmem_free(&bo->base);
 }
 
@@ -165,6 +185,7 @@ struct drm_gem_object *muntin_gem_create_object(struct drm_device *drm, size_t s
 		return ERR_PTR(-ENOMEM);
 
 	bo->base.base.funcs = &muntin_gem_funcs;
+	mutex_init(&bo->dma_lock);
 	return &bo->base.base;
 }
 

@@ -11,10 +11,9 @@ struct muntin_bo {
 	struct drm_gem_shmem_object base;
 	u32 flags; /* DRM_MUNTIN_BO_*; constant */
 	bool pinned; /* for the rest of its life; never for an import */
-};
 
-/* One DMA mapping of a buffer. */
-struct muntin_gem_dma {
+	struct mutex dma_lock; /* guards the rest, which is the buffer's one DMA mapping */
+	unsigned int nr_dma_users; /* address spaces; with none, it is not mapped */
 	struct sg_table *sgt;
 	struct dma_buf_attachment *attachment; /* for an import alone */
 };
@@ -25,8 +24,8 @@ static inline struct muntin_bo *to_muntin_bo(struct drm_gem_object *obj)
 }
 
 u64 muntin_gem_max_size(void);
-int muntin_gem_map_dma(struct drm_gem_object *obj, struct muntin_gem_dma *dma);
-void muntin_gem_unmap_dma(struct drm_gem_object *obj, struct muntin_gem_dma *dma);
+struct sg_table *muntin_gem_get_dma(struct drm_gem_object *obj);
+void muntin_gem_put_dma(struct drm_gem_object *obj);
 
 struct drm_gem_object *muntin_gem_create_object(struct drm_device *drm, size_t size);
 struct drm_gem_object *muntin_gem_prime_import(struct drm_device *drm, struct dma_buf *dma_buf);

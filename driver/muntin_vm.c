@@ -3,8 +3,8 @@
  * Address spaces. A buffer is mapped when a file first gets a handle to it, and
  * stays until the last handle is closed and the last job that lists it has ended.
  *
- * Mappings own all DMA state and buffers own none, so unbind can take the device
- * out of the picture while clients still hold their memory.
+ * A buffer is mapped for DMA only while some address space has it, so unbind can
+ * take the device out of the picture while clients still hold their memory.
  */
 #include <drm/drm_drv.h>
 #include <drm/drm_file.h>
@@ -97,7 +97,7 @@ void muntin_vm_revoke_all(struct muntin_device *mdev)
 		drm_mm_for_each_node(node, &vm->addresses) {
 			struct muntin_mapping *mapping = container_of(node, typeof(*mapping), node);
 
-			muntin_gem_unmap_dma(mapping->obj, &mapping->dma);
+			muntin_gem_put_dma(mapping->obj);
 		}
 		muntin_mmu_fini(&vm->mmu);
 		vm->revoked = true;
@@ -117,7 +117,7 @@ static void muntin_vm_unmap(struct muntin_vm *vm, struct muntin_mapping *mapping
 	if (atomic_read(&vm->nr_jobs))
 		muntin_firmware_flush_mmu(vm->mdev);
 
-	muntin_gem_unmap_dma(mapping->obj, &mapping->dma);
+	muntin_gem_put_dma(mapping->obj);
 }
 
 static int muntin_vm_map(struct muntin_vm *vm, struct muntin_mapping *mapping)
@@ -126,14 +126,15 @@ static int muntin_vm_map(struct muntin_vm *vm, struct muntin_mapping *mapping)
 	u64 address = mapping->node.start;
 	u64 end = address + mapping->obj->size;
 	struct scatterlist *sg;
+	struct sg_table *sgt;
 	unsigned int i;
 	int ret;
 
-	ret = muntin_gem_map_dma(mapping->obj, &mapping->dma);
-	if (ret)
-		return ret;
+	sgt = muntin_gem_get_dma(mapping->obj);
+	if (IS_ERR(sgt))
+		return PTR_ERR(sgt);
 
-	for_each_sgtable_dma_sg(mapping->dma.sgt, sg, i) {
+	for_each_sgtable_dma_sg(sgt, sg, i) {
 		u64 size = min_t(u64, sg_dma_len(sg), end - address);
 
 		/* Part of a page, from an exporter, would expose the rest of it. */

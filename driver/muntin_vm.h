@@ -31,7 +31,6 @@ struct muntin_mapping {
 	struct muntin_vm *vm;
 	struct drm_gem_object *obj; /* holds a reference */
 	struct drm_mm_node node; /* the buffer, and a guard after it */
-	struct muntin_gem_dma dma;
 	struct work_struct release;
 };
 

@@ -50,6 +50,26 @@ static void test_two_imports_closed_in_any_order(void **state)
 	share_and_close(clients, (int[]){ 2, 1, 0 });
 }
 
+/* More than the seven overlapping mappings that DMA API debugging can count. */
+static void test_many_clients_share_a_buffer(void **state)
+{
+	struct client *owner = *state, *clients[12];
+	int dma_buf = buffer_export(owner, &owner->data);
+	struct buffer views[COUNT(clients)];
+
+	owner->data.words[0] = 42;
+	for (size_t i = 0; i < COUNT(clients); i++) {
+		clients[i] = client_open(0);
+		views[i] = buffer_import(clients[i], dma_buf);
+	}
+	close(dma_buf);
+	client_close(owner);
+	for (size_t i = 0; i < COUNT(clients); i++) {
+		assert_device_reads(clients[i], &views[i], 42);
+		buffer_destroy(clients[i], &views[i]);
+	}
+}
+
 static void test_second_import_gives_the_same_handle(void **state)
 {
 	struct client *client = *state;
@@ -163,6 +183,7 @@ int run_sharing_tests(void)
 {
 	const struct CMUnitTest sharing[] = {
 		TEST(test_two_imports_closed_in_any_order),
+		TEST(test_many_clients_share_a_buffer),
 		TEST(test_second_import_gives_the_same_handle),
 		TEST(test_read_only_holds_for_importers),
 		TEST(test_dma_buf_maps_at_an_offset),
