@@ -20,9 +20,11 @@ add_project_arguments(
 
 # Whatever depends on fuzz_dep exists only in a build for libFuzzer.
 fuzz_dep = disabler()
+no_fuzz_args = [] # for a program that is built without the sanitizers' libraries
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
   fuzz_dep = declare_dependency(link_args: '-fsanitize=fuzzer')
+  no_fuzz_args = ['-fno-sanitize=fuzzer-no-link']
 endif
 
 # A finding ends the test. GCC would also warn of null pointers on the path that goes on.

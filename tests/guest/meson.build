@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: MIT
 # The driver's tests. All but the layouts run in QEMU, many to a boot.
 
-guest_deps = [uapi_dep, cmocka_dep, threads_dep, dependency('libdrm').partial_dependency(compile_args: true)]
+guest_deps = [
+  uapi_dep,
+  cmocka_dep,
+  threads_dep,
+  dependency('libdrm').partial_dependency(compile_args: true),
+  declare_dependency(compile_args: no_fuzz_args),
+]
 # Sanitizers are slow under emulation, and the code under test is the kernel's.
 guest_options = ['b_sanitize=none']
 

@@ -25,6 +25,7 @@ echo kept >"$TMPDIR/file" && cat "$TMPDIR/file" >temporary
 ls /dev/accel >nodes
 ls /sys/class/accel/accel0/device/iommu_group/devices >group
 muntin info >info
+rmmod --version >rmmod
 sleep 1000 &
 cat
 printf 'no newline\377' >&2
@@ -41,10 +42,12 @@ def boot(muntin, tmp_path_factory):
     (parent / "outside").write_text("host")
     options = ["--devices", "2", "--iommu", "--hardware", "cores=2,scratchpad=512K"]
     options += ["--writable", extra, "--console", "console"]
+    path = ":".join(part for part in os.get_exec_path() if not part.endswith("sbin"))
+    variables = {"ODD": "a=b\n'é' $x", "EXTRA": str(extra), "LC_ALL": "C", "PATH": path}
     result = muntin(
         *["vm", *options, "--", "sh", "-c", SCRIPT, "sh", *ARGUMENTS, b"\xff"],
         cwd=folder,
-        env=os.environ | {"ODD": "a=b\n'é' $x", "EXTRA": str(extra), "LC_ALL": "C"},
+        env=os.environ | variables,
         input=INPUT,
         umask=0o027,
     )
@@ -64,6 +67,10 @@ def test_arguments_and_environment(boot):
     assert (boot.folder / "arguments").read_bytes().split(b"\0") == sent
     assert boot.read("variable") == "a=b\n'é' $x"
     assert (boot.folder / "variable").stat().st_mode & 0o777 == 0o640
+
+
+def test_an_ordinary_user_finds_root_s_programs(boot):
+    assert "kmod version" in boot.read("rmmod")
 
 
 def test_files(boot):

@@ -18,6 +18,7 @@
 #define FILE_MODE (S_IFREG | 0644)
 #define GUEST_FIRMWARE GUEST_FIRMWARE_PATH "/" MUNTIN_FW_NAME
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
+#define ADMIN_PATH "/usr/sbin:/sbin"
 
 static void add_text(FILE *archive, const char *path, const char *text)
 {
@@ -58,6 +59,12 @@ static bool add_firmware(FILE *archive, const char *source)
 	return true;
 }
 
+/* The command runs as root, whose programs are not on an ordinary user's path. */
+static char *search_path(void)
+{
+	return cli_format("%s:" ADMIN_PATH, getenv("PATH") ?: DEFAULT_PATH);
+}
+
 static bool is_variable(const char *entry, const char *name)
 {
 	return !strncmp(entry, name, strlen(name)) && entry[strlen(name)] == '=';
@@ -67,14 +74,16 @@ static bool is_variable(const char *entry, const char *name)
 static void add_environment(FILE *archive)
 {
 	struct strings list = { 0 };
+	char *path = search_path();
 
 	for (char **entry = environ; *entry; entry++) {
 		if (!is_variable(*entry, "PATH") && !is_variable(*entry, "TMPDIR"))
 			strings_add(&list, "%s", *entry);
 	}
-	strings_add(&list, "PATH=" GUEST_BIN ":%s", getenv("PATH") ?: DEFAULT_PATH);
+	strings_add(&list, "PATH=" GUEST_BIN ":%s", path);
 	strings_add(&list, "TMPDIR=" GUEST_TMP);
 	add_list(archive, GUEST_ENVIRONMENT, &list);
+	free(path);
 }
 
 static void add_settings(FILE *archive, const struct vm_options *options)
@@ -106,9 +115,9 @@ static void add_job(FILE *archive, const struct vm_options *options)
 }
 
 /* Finds a program as the guest's execvp() would, and returns its real path or NULL. */
-static char *find_program(const char *name, const char *self)
+static char *find_program(const char *name, const char *self, char *folders)
 {
-	char *folders = strdupa(getenv("PATH") ?: DEFAULT_PATH), *folder;
+	const char *folder;
 
 	if (strchr(name, '/'))
 		return realpath(name, NULL);
@@ -149,7 +158,7 @@ static bool add_libraries(FILE *archive, const char *program)
 /* With no share to run from, the program and its libraries are copied to the same paths. */
 static bool add_program(FILE *archive, const struct vm_options *options)
 {
-	char self[PATH_MAX], *program;
+	char self[PATH_MAX], *folders, *program;
 	bool added;
 
 	if (!realpath("/proc/self/exe", self))
@@ -160,7 +169,9 @@ static bool add_program(FILE *archive, const struct vm_options *options)
 		return true;
 	}
 
-	program = find_program(options->command[0], self);
+	folders = search_path();
+	program = find_program(options->command[0], self, folders);
+	free(folders);
 	if (!program)
 		return !cli_fail("cannot find the program %s", options->command[0]);
 	add_text(archive, GUEST_PROGRAM, program);
