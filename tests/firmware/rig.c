@@ -187,7 +187,9 @@ struct muntin_job_result rig_finish(struct accel_fence *fence)
 	const struct muntin_job_result *found;
 	struct muntin_job_result result;
 
-	accel_fence_wait(fence, ACCEL_FOREVER, &error);
+	/* libFuzzer keeps time by SIGALRM. */
+	while (accel_fence_wait(fence, ACCEL_FOREVER, &error) == ACCEL_INTERRUPTED)
+		continue;
 	found = need((void *)accel_fence_result(fence), &error);
 	result = *found;
 	accel_fence_destroy(fence);
