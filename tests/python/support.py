@@ -11,6 +11,7 @@ import muntin
 import numpy as np
 import torch
 from muntin.backend import backend
+from torch.jit._trace import trace
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
@@ -18,6 +19,11 @@ os.environ["PATH"] = os.pathsep.join([str(BUILD / "bin"), os.environ["PATH"]])
 
 RTOL = 1e-4
 ATOL = 2e-5  # times the largest finite magnitude in the expected tensor, where that exceeds 1
+
+
+def traced(model, *inputs):
+    """A TorchScript module. PyTorch 2.16 still makes them, but has no torch.jit.trace."""
+    return trace(model, inputs)
 
 
 def assert_close(got, want):

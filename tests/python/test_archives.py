@@ -7,7 +7,7 @@ import zipfile
 import muntin
 import pytest
 import torch
-from support import assert_close, command, compile_plain, run_file
+from support import assert_close, command, compile_plain, run_file, traced
 from torch import nn
 from torch_2_10 import record
 
@@ -43,7 +43,7 @@ def save_from_the_meta_device(model, path):
     ("save", "cause"),
     [
         (lambda model, path: torch.save(model.state_dict(), path), "state_dict"),
-        (lambda model, path: torch.jit.trace(model, torch.ones(2)).save(path), "TorchScript"),
+        (lambda model, path: traced(model, torch.ones(2)).save(path), "TorchScript"),
         (save_from_the_meta_device, "'weight' was saved without values"),
     ],
 )

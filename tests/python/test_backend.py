@@ -307,6 +307,7 @@ def test_ctrl_c_ends_a_run_and_leaves_the_model_usable(monkeypatch):
     def wait_and_interrupt(*arguments):
         signal.raise_signal(signal.SIGINT)
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     call, x = compiled(fn), torch.eye(256)
     call(x)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):

@@ -16,7 +16,7 @@ import safetensors.torch
 import torch
 import transformers as hf
 from muntin._compiler import lowers
-from support import assert_close, assert_same, check, command, compiled, through_package
+from support import assert_close, assert_same, check, command, compiled, through_package, traced
 from torch import nn
 from torch.utils import _pytree as pytree
 
@@ -191,7 +191,7 @@ def test_decomposing_keeps_the_guards(tmp_path):
 def test_traced_script_module(tmp_path):
     model = nn.Sequential(nn.Conv2d(2, 3, 3), nn.BatchNorm2d(3), nn.Flatten(), nn.Linear(12, 2))
     x = torch.randn(1, 2, 4, 4)
-    muntin.export(torch.jit.trace(model.eval(), (x,)), (x,), tmp_path / "m.pt2")
+    muntin.export(traced(model.eval(), x), (x,), tmp_path / "m.pt2")
     names = {name for name, _ in torch.export.load(tmp_path / "m.pt2").named_parameters()}
     assert names == {name for name, _ in model.named_parameters()}
     command("compile", "m.pt2", "-o", "m.mun", cwd=tmp_path)
@@ -252,7 +252,7 @@ def test_a_damaged_file_is_refused(tmp_path):
 def test_other_files_of_pytorch_s_are_named(tmp_path):
     model, x = mlp(), torch.ones(1, 6)
     torch.save(model.state_dict(), tmp_path / "state_dict")
-    torch.jit.trace(model, (x,)).save(tmp_path / "TorchScript")
+    traced(model, x).save(tmp_path / "TorchScript")
     safetensors.torch.save_file(model.state_dict(), tmp_path / "safetensors")
     for kind in ("state_dict", "TorchScript", "safetensors"):
         with pytest.raises(muntin.DeviceError, match=f"this is a {kind} .*torch.export.save"):

@@ -10,6 +10,8 @@ set -euo pipefail
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
+# The releases that the tests have passed on. PYTHON may bring a newer one.
+torch='torch>=2.14,<2.17'
 # The checkers are pinned, since each release of theirs finds something new.
 declare -A needs=(
 	[build]='expecttest numpy pillow pytest transformers'
@@ -30,7 +32,7 @@ make_shared_environment() {
 	if ! has_torch "$cache/torch/bin/python"; then
 		say "installing PyTorch with pip into $cache/torch; PYTHON=... would use your own"
 		python3 -m venv --clear "$cache/torch"
-		"$cache/torch/bin/python" -m pip install 'torch>=2.14' >&2
+		"$cache/torch/bin/python" -m pip install "$torch" >&2
 	fi
 	unlock
 }
