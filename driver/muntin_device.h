@@ -72,7 +72,7 @@ struct muntin_device {
 	struct completion test_irq;
 };
 
-/* Frees what a fence's signalling path may not, and so may drop a device's last reference. */
+/* Does what a fence's signalling path may not, and so may drop a device's last reference. */
 extern struct workqueue_struct *muntin_cleanup_wq;
 
 static inline struct muntin_device *to_muntin_device(struct drm_device *drm)

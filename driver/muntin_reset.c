@@ -21,6 +21,7 @@
 
 #define MUNTIN_WATCHDOG_MS 100 /* also the most that a lost interrupt costs */
 #define MUNTIN_DRAIN_POLL_MS 10
+#define MUNTIN_FUNCTION_TIMEOUT (30 * HZ)
 #define MUNTIN_MAX_BOOTS 3
 #define MUNTIN_MAX_FRUITLESS_RESETS 3
 
@@ -218,14 +219,26 @@ static int muntin_reset_boot(struct muntin_device *mdev)
 }
 
 /* pci_reset_function() takes the device lock, which unbind and suspend hold as they wait here. */
-static void muntin_reset_function(struct muntin_device *mdev)
+static void muntin_reset_function_work(struct work_struct *work)
 {
+	struct muntin_device *mdev = container_of(work, struct muntin_device, reset.function_work);
 	struct pci_dev *pdev = to_pci_dev(mdev->drm.dev);
 
 	drm_warn(&mdev->drm, "resetting the PCI function\n");
 	pci_save_state(pdev);
 	pcie_reset_flr(pdev, PCI_RESET_DO_RESET);
 	pci_restore_state(pdev);
+	complete(&mdev->reset.function_done);
+}
+
+/*
+ * Restoring MSI-X takes a lock under which the PCI core allocates, and reclaim may
+ * be waiting for our fences. So another thread does it, and they wait only so long.
+ */
+static bool muntin_reset_function(struct muntin_device *mdev)
+{
+	queue_work(muntin_cleanup_wq, &mdev->reset.function_work);
+	return wait_for_completion_timeout(&mdev->reset.function_done, MUNTIN_FUNCTION_TIMEOUT);
 }
 
 static void muntin_reset_give_up(struct muntin_device *mdev)
@@ -245,8 +258,8 @@ static void muntin_reset_revive(struct muntin_device *mdev)
 	for (attempt = 0; attempt < MUNTIN_MAX_BOOTS; attempt++) {
 		if (drm_dev_is_unplugged(&mdev->drm))
 			return;
-		if (attempt)
-			muntin_reset_function(mdev);
+		if (attempt && !muntin_reset_function(mdev))
+			break;
 		if (!muntin_reset_boot(mdev))
 			return;
 	}
@@ -314,6 +327,8 @@ int muntin_reset_init(struct muntin_device *mdev)
 {
 	INIT_WORK(&mdev->reset.work, muntin_reset_work);
 	INIT_DELAYED_WORK(&mdev->reset.watchdog, muntin_reset_watchdog);
+	INIT_WORK(&mdev->reset.function_work, muntin_reset_function_work);
+	init_completion(&mdev->reset.function_done);
 	mdev->reset.wq = alloc_ordered_workqueue("muntin-reset", WQ_MEM_RECLAIM);
 	return mdev->reset.wq ? 0 : -ENOMEM;
 }
@@ -334,4 +349,5 @@ void muntin_reset_fini(struct muntin_device *mdev)
 
 	cancel_delayed_work_sync(&mdev->reset.watchdog);
 	cancel_work_sync(&mdev->reset.work);
+	cancel_work_sync(&mdev->reset.function_work);
 }

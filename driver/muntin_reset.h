@@ -3,6 +3,7 @@
 #ifndef MUNTIN_RESET_H
 #define MUNTIN_RESET_H
 
+#include <linux/completion.h>
 #include <linux/workqueue.h>
 
 #include "muntin_dump.h"
@@ -20,6 +21,9 @@ struct muntin_reset {
 	struct workqueue_struct *wq; /* ordered; runs the two below */
 	struct work_struct work;
 	struct delayed_work watchdog;
+
+	struct work_struct function_work; /* on muntin_cleanup_wq */
+	struct completion function_done;
 
 	/* Under muntin_device.lock. */
 	enum muntin_dump_reason reason; /* for the reset that is due, or zero */
