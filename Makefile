@@ -66,12 +66,12 @@ test-operators: all ## Those and the slow ones: every operator sample, and whole
 
 # $(call test_on,KERNEL) runs the driver's tests on a kernel that `muntin vm` knows by name.
 define test_on
-@$(setup)/packages.sh guest $1-kernel
 @$(setup)/guest.sh $1 >/dev/null
 MUNTIN_KERNEL=$1 $(meson_test) -C build --suite guest --timeout-multiplier 10
 endef
 
 test-debug-kernel: setup programs ## The driver's tests under KASAN, lockdep and kmemleak
+	@$(setup)/packages.sh debug-kernel
 	$(call test_on,debug)
 	$(python) -m pytest tests/vm/debug_kernel.py
 

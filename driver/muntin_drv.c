@@ -20,6 +20,7 @@
 /* Waking up loads the firmware again, so short pauses are not worth sleeping through. */
 #define MUNTIN_AUTOSUSPEND_MS 10000
 
+static_assert(IS_ENABLED(CONFIG_DRM_ACCEL), "this kernel was built without CONFIG_DRM_ACCEL");
 static_assert(!IS_ENABLED(CONFIG_CPU_BIG_ENDIAN), "the rings and page tables are little-endian");
 
 struct workqueue_struct *muntin_cleanup_wq;

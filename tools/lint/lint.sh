@@ -14,7 +14,6 @@ cd "$(dirname "$0")/../.." || exit
 
 all_checks=(licence format includes tidy sparse checkpatch shell ruff mypy)
 python=build/venv/bin/python
-headers=$cache/kernels/stock/build
 read -ra only <<<"${ONLY:-.}"
 
 # Prints the project's files whose paths match an extended regular expression.
@@ -49,12 +48,15 @@ check_tidy() {
 	files '\.c$' | sed -E '/^(driver|tests.vm.modules)\//d' | each -P "$(nproc)" -n 4 tools/lint/tidy.sh
 }
 
-# In a copy, to keep Kbuild's products out of the tree.
+# In a copy, to keep Kbuild's products out of the tree. On 6.12, since newer kernels pass over
+# Debian's sparse as too old; and without linking, since arm64's 6.12 lacks DRM accel.
 check_sparse() {
-	local copy=$PWD/build/sparse
+	local copy=$PWD/build/sparse headers=$cache/kernels/6.12/build
+	tools/setup/kernel.sh 6.12 || return
 	rm -rf "$copy" && mkdir -p "$copy"
 	driver_sources | each cp --parents -t "$copy"
-	MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M="$copy" W=1 C=2 modules >"$copy/log" 2>&1 ||
+	MAKEFLAGS='' make -s -j"$(nproc)" -C "$headers" M="$copy" W=1 C=2 \
+		KCFLAGS=-DCONFIG_DRM_ACCEL=1 muntin.o >"$copy/log" 2>&1 ||
 		{ cat "$copy/log" && return 1; }
 	# What sparse says of the kernel's own headers is not ours to fix.
 	! grep -E "^$copy/.*(warning|error)" "$copy/log"

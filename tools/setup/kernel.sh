@@ -3,17 +3,25 @@
 #
 # Unpacks one of Debian's kernels and its headers into the cache. Nothing is installed.
 #
-#     kernel.sh stock|backports
+#     kernel.sh 6.12|backports|stock
 #
-# Leaves $cache/kernels/NAME with image, build (the KDIR) and modules.
+# Leaves $cache/kernels/NAME with image, build (the KDIR) and modules. Stock is a link
+# to one of the others: Debian's 6.12 has DRM accel on x86-64, but not on arm64.
 set -euo pipefail
 # shellcheck source=tools/setup/common.sh
 . "$(dirname "$0")/common.sh"
 
-name=${1:?usage: kernel.sh stock|backports}
+name=${1:?usage: kernel.sh 6.12|backports|stock}
 target=$cache/kernels/$name
 begin_unless_cached "kernels/$name"
-bash "$(dirname "$0")/packages.sh" --check guest "$name-kernel"
+if [ "$name" = stock ]; then
+	name=6.12
+	[ "$(uname -m)" = x86_64 ] || name=backports
+	bash "$0" $name
+	ln -sfn $name "$target"
+	exit
+fi
+bash "$(dirname "$0")/packages.sh" --check guest
 root=$stage/item/root
 
 # Sets release. Newer kernels are split into more packages.
@@ -36,19 +44,25 @@ move_headers() {
 }
 
 # A backport wants Debian 13's compiler, and its Kbuild wants that release's C library.
-# They are unpacked beside it, and each program is pointed at their loader.
+# They are unpacked beside it, and each program becomes a script that runs it by their loader.
 add_toolchain() {
 	local libraries program loader
 	libraries=$target/root/usr/lib/$(uname -m)-linux-gnu
 	apt_download_all "$(apt_dependencies "linux-headers-$release" '^gcc-')" \
 		"$(apt_dependencies "linux-headers-$release" '^linux-kbuild-')"
 	apt_unpack "$root"
-	find "$root"/usr/{bin,libexec/gcc,lib/linux-kbuild-*} -type f -executable |
-		while IFS= read -r program; do
-			loader=$(patchelf --print-interpreter "$program" 2>/dev/null) || continue
-			patchelf --set-interpreter "$libraries/${loader##*/}" "$program"
-			patchelf --force-rpath --set-rpath "$libraries" "$program"
-		done
+	find "$root"/usr/{bin,libexec/gcc,lib/linux-kbuild-*} -type f -executable >"$stage/programs"
+	while IFS= read -r program; do
+		loader=$(readelf --string-dump=.interp "$program" 2>/dev/null | grep -o 'ld-linux.*') ||
+			continue
+		mv "$program" "$program.elf"
+		cat >"$program" <<-END
+			#!/bin/sh
+			exec "$libraries/$loader" --library-path "$libraries" --argv0 "\$0" \\
+				"$target/root${program#"$root"}.elf" "\$@"
+		END
+		chmod +x "$program"
+	done <"$stage/programs"
 	sed -i "s|^override CROSS_COMPILE = |&$target/root/usr/bin/|" \
 		"$root/usr/src/linux-headers-$release/.kernelvariables"
 }
@@ -57,7 +71,9 @@ add_toolchain() {
 # file inside. The boot protocol's header says where that is; its size follows it.
 link_image() {
 	local image=$root/boot/vmlinuz-$release sectors offset size
-	[ -e "$image" ] || image=$root/usr/lib/modules/$release/vmlinuz
+	# A newer package leaves it to its installation script to put the image there.
+	mkdir -p "$root/boot"
+	[ -e "$image" ] || ln "$root/usr/lib/modules/$release/vmlinuz" "$image"
 	if [ "$(uname -m)" != x86_64 ]; then
 		ln -sr "$image" "$stage/item/image"
 		return
@@ -72,8 +88,8 @@ link_image() {
 suite=$(host_suite)
 flavour=$(dpkg --print-architecture)
 case $name-$suite in
-stock-bookworm) suites=(bookworm bookworm-security) package=6.12-$flavour ;;
-stock-trixie) suites=(trixie trixie-security) package=$flavour ;;
+6.12-bookworm) suites=(bookworm bookworm-security) package=6.12-$flavour ;;
+6.12-trixie) suites=(trixie trixie-security) package=$flavour ;;
 backports-*) suites=(trixie-backports trixie) package=$flavour/trixie-backports ;;
 *) die "there is no kernel called $name" ;;
 esac
