@@ -23,7 +23,7 @@ def list_pci(cache, path):
     device = {"driver": "vfio-user-pci", "socket": {"type": "unix", "path": str(path)}}
     command = [cache / "qemu" / "run", "-S", "-nodefaults", "-display", "none", "-monitor", "stdio"]
     command += ["-machine", f"{machine},memory-backend=ram", "-device", json.dumps(device)]
-    command += ["-object", "memory-backend-memfd,id=ram,size=256M,share=on"]
+    command += ["-m", "256M", "-object", "memory-backend-memfd,id=ram,size=256M,share=on"]
     return subprocess.check_output(command, input="info pci\nquit\n", text=True, timeout=60)
 
 

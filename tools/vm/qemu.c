@@ -69,14 +69,17 @@ static void add_kernel(struct strings *list, const struct vm_options *options, c
 /* RAM is a shared file, so that the servers can map it. */
 static void add_machine(struct strings *list, const struct vm_options *options)
 {
+	unsigned int mebibytes = options->memory >> 20;
+
 	ADD(list, "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none");
 	ADD(list, "-machine", MACHINE ",memory-backend=ram");
 	ADD(list, "-accel", options->kvm ? "kvm" : "tcg");
 	ADD(list, "-cpu", options->kvm ? "host" : EMULATED_CPU, "-smp");
 	strings_add(list, "%u", (unsigned int)options->nr_cpus);
+	ADD(list, "-m");
+	strings_add(list, "%uM", mebibytes);
 	ADD(list, "-object");
-	strings_add(list, "memory-backend-memfd,id=ram,share=on,size=%uM",
-		    (unsigned int)(options->memory >> 20));
+	strings_add(list, "memory-backend-memfd,id=ram,share=on,size=%uM", mebibytes);
 	if (options->iommu)
 		ADD(list, "-device", IOMMU_DEVICE);
 }
