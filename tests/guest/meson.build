@@ -54,10 +54,11 @@ test(
   suite: 'guest',
 )
 
-# Suspend needs a guest with no share of the host's files.
+# Suspend needs a guest with no share of the host's files, and no virtio IOMMU, which is aarch64's.
+iommu_groups = host_machine.cpu_family() == 'aarch64' ? ['all'] : ['all', 'suspend']
 foreach name, run : {
-  'driver': ['--debug-memory', '--', guest_programs['suite'], 'all', 'unplug'],
-  'driver-iommu-signals': ['--iommu', '--', guest_programs['suite'], 'signals', 'all', 'unplug'],
+  'driver': ['--debug-memory', '--', guest_programs['suite'], 'all', 'suspend', 'unplug'],
+  'driver-iommu-signals': ['--iommu', '--', guest_programs['suite'], 'signals', iommu_groups, 'unplug'],
 }
   test(
     name,

@@ -4,8 +4,8 @@
  *
  *	muntin vm --devices 2 --no-share -- build/tests/guest/suite [WORD...]
  *
- * A word is a group's name, "all" for every group but unplug, "signals" to go on
- * under constant signals, or a pattern such as "test_hang*" that picks tests.
+ * A word is a group's name, "all" for every group but suspend and unplug, "signals" to
+ * go on under constant signals, or a pattern such as "test_hang*" that picks tests.
  */
 #include <signal.h>
 #include <stdio.h>
@@ -20,20 +20,23 @@
 static const struct {
 	const char *name;
 	int (*run)(void);
+	bool by_name_only;
 } groups[] = {
-	{ "arguments", run_argument_tests },
-	{ "buffers", run_buffer_tests },
-	{ "jobs", run_job_tests },
-	{ "scheduling", run_scheduling_tests },
-	{ "sharing", run_sharing_tests },
-	{ "isolation", run_isolation_tests },
-	{ "processes", run_process_tests },
-	{ "observation", run_observation_tests },
-	{ "recovery", run_recovery_tests },
-	{ "power", run_power_tests },
-	{ "binding", run_binding_tests },
-	/* Last, and only by name: the second device does not come back. */
-	{ "unplug", run_unplug_tests },
+	{ "arguments", run_argument_tests, false },
+	{ "buffers", run_buffer_tests, false },
+	{ "jobs", run_job_tests, false },
+	{ "scheduling", run_scheduling_tests, false },
+	{ "sharing", run_sharing_tests, false },
+	{ "isolation", run_isolation_tests, false },
+	{ "processes", run_process_tests, false },
+	{ "observation", run_observation_tests, false },
+	{ "recovery", run_recovery_tests, false },
+	{ "power", run_power_tests, false },
+	{ "binding", run_binding_tests, false },
+	/* Not every guest survives it. */
+	{ "suspend", run_suspend_tests, true },
+	/* The second device does not come back. */
+	{ "unplug", run_unplug_tests, true },
 };
 
 int suite_set_up(void **state)
@@ -82,7 +85,7 @@ static int obey(const char *word)
 	for (size_t i = 0; i < COUNT(groups); i++) {
 		if (strcmp(word, groups[i].name) == 0)
 			return groups[i].run();
-		if (all && groups[i].run != run_unplug_tests)
+		if (all && !groups[i].by_name_only)
 			failures += groups[i].run();
 	}
 	if (!all)

@@ -25,6 +25,7 @@ int run_observation_tests(void);
 int run_recovery_tests(void);
 int run_power_tests(void);
 int run_binding_tests(void);
+int run_suspend_tests(void);
 int run_unplug_tests(void);
 
 #endif

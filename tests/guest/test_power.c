@@ -149,13 +149,21 @@ int run_power_tests(void)
 	const struct CMUnitTest power[] = {
 		TEST(test_idle_device_sleeps_and_wakes),
 		TEST(test_busy_device_stays_awake),
-		TEST(test_suspend_when_idle),
-		TEST(test_suspend_when_busy),
-		TEST(test_suspend_when_hung),
-		TEST(test_long_job_refuses_suspend),
 		TEST(test_function_reset_when_idle),
 		TEST(test_function_reset_when_busy),
 	};
 
 	return cmocka_run_group_tests(power, NULL, NULL);
+}
+
+int run_suspend_tests(void)
+{
+	const struct CMUnitTest suspend[] = {
+		TEST(test_suspend_when_idle),
+		TEST(test_suspend_when_busy),
+		TEST(test_suspend_when_hung),
+		TEST(test_long_job_refuses_suspend),
+	};
+
+	return cmocka_run_group_tests(suspend, NULL, NULL);
 }
