@@ -44,12 +44,13 @@ static struct muntin_dma_regs take_dma(struct input *input)
 
 	regs.start |= take(input, 1) % 4 * MUNTIN_DMA_LIST_SRC;
 	regs.start |= CORES(take(input, 1) % 5);
-	regs.src = take_number(input, 37) + ((regs.start & 0xff) == MUNTIN_DMA_READ ? RIG_DATA : 0);
-	regs.dst =
-		take_number(input, 37) + ((regs.start & 0xff) == MUNTIN_DMA_WRITE ? RIG_DATA : 0);
+	regs.src = (uint64_t)take_number(input, 37) +
+		   ((regs.start & 0xff) == MUNTIN_DMA_READ ? RIG_DATA : 0);
+	regs.dst = (uint64_t)take_number(input, 37) +
+		   ((regs.start & 0xff) == MUNTIN_DMA_WRITE ? RIG_DATA : 0);
 	regs.list = take_number(input, 4);
 	for (int i = 0; i < MUNTIN_DMA_DIMS; i++)
-		regs.size[i] = (1 + take_number(input, 1)) % (i ? 17 : UINT32_MAX);
+		regs.size[i] = (1 + (uint64_t)take_number(input, 1)) % (i ? 17 : UINT32_MAX);
 	for (int i = 0; i < MUNTIN_DMA_DIMS - 1; i++) {
 		regs.src_stride[i] = take_number(input, 3);
 		regs.dst_stride[i] = take_number(input, 3);
@@ -82,7 +83,7 @@ static struct muntin_vector_regs take_vector(struct input *input)
 			regs.operand[i].stride[j] = (int32_t)take_number(input, j ? 4 : 1);
 	}
 	for (int j = 0; j < MUNTIN_VECTOR_DIMS; j++)
-		regs.size[j] = (1 + take_number(input, 1)) % (j ? 17 : 2048);
+		regs.size[j] = (1 + (uint64_t)take_number(input, 1)) % (j ? 17 : 2048);
 	regs.index_range = take_number(input, 1);
 	return regs;
 }
