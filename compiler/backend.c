@@ -174,14 +174,16 @@ void backend_compile(struct ir_graph *graph, const struct backend_options *optio
 	struct compilation work = { options,
 				    { .metadata = options->metadata, .own = options->own } };
 	struct model *model = &work.model;
+	struct writer *writer;
 
 	model->entries = ir_alloc(graph, MUNTIN_MODEL_MAX_ENTRIES, sizeof(*model->entries));
 	model->tables = ir_alloc(graph, MUNTIN_MODEL_MAX_ENTRIES, sizeof(*model->tables));
 	link_state(graph, &model->state);
 	ir_for_entries(graph, optimize_entry, &work);
 	link_weights(graph, options->pool, &model->weights);
+	writer = write_contents(graph, model, fd);
 	ir_for_entries(graph, plan_entry, &work);
-	write_model(model, fd);
+	write_plans(writer, model);
 	if (options->pool)
 		link_extend_pool(graph, options->pool, &model->weights);
 }

@@ -60,6 +60,7 @@ muntin_exe = executable(
     'cli/selftest/ladder.c',
     'cli/sweep/points.c',
     'cli/sweep/sweep.c',
+    'cli/syncer.c',
     'cli/tensors.c',
     'cli/top.c',
   ),

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Writes the model file: each entry's sections, and then the shared ones. A weight goes to the
- * file from where it lies, or else is made from its recipe in one buffer that serves them all.
+ * Writes the model file in two steps. The weights and the state need no plan, so they go first,
+ * and the disk takes them while the planner works. A weight goes to the file from where it lies,
+ * or else is made from its recipe in one buffer that serves them all.
  */
 #define XXH_STATIC_LINKING_ONLY
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -14,7 +14,7 @@
 #include "ir/weights.h"
 #include "write.h"
 
-#define FLUSH_SIZE (4U << 20)
+#define CHUNK_SIZE (4U << 20) /* written between two looks at whether to cancel */
 /* The section table has this much room for each entry, and again for the shared sections. */
 #define MAX_SECTIONS_AN_ENTRY (MUNTIN_MODEL_MAX_SECTIONS / (MUNTIN_MODEL_MAX_ENTRIES + 1))
 
@@ -22,8 +22,6 @@ struct writer {
 	struct ir_graph *graph; /* the first entry's */
 	int entry; /* whose sections are being written */
 	int fd;
-	off_t flushed;
-	XXH3_state_t hash; /* of the section being written */
 	struct {
 		struct muntin_model_header header;
 		struct muntin_section sections[MUNTIN_MODEL_MAX_SECTIONS];
@@ -34,7 +32,7 @@ static void write_at(struct writer *writer, const void *data, size_t size, uint6
 {
 	while (size) {
 		ssize_t written =
-			pwrite(writer->fd, data, min64((int64_t)size, FLUSH_SIZE), (off_t)offset);
+			pwrite(writer->fd, data, min64((int64_t)size, CHUNK_SIZE), (off_t)offset);
 
 		if (written < 0 && errno == EINTR)
 			continue;
@@ -57,8 +55,6 @@ static struct muntin_section *begin_section(struct writer *writer, enum muntin_s
 	section->entry = writer->entry;
 	section->offset = round_up((int64_t)header->file_size, alignment);
 	header->file_size = section->offset;
-	XXH3_64bits_reset(&writer->hash);
-	section->checksum = XXH3_64bits_digest(&writer->hash);
 	return section;
 }
 
@@ -66,28 +62,19 @@ static void extend_section(struct writer *writer, struct muntin_section *section
 			   size_t size)
 {
 	write_at(writer, data, size, section->offset + section->size);
-	XXH3_64bits_update(&writer->hash, data, size);
-	section->checksum = XXH3_64bits_digest(&writer->hash);
 	section->size += size;
 	writer->front.header.file_size += size;
-
-	/* Only a hint: the disk gets to work now, so that the caller's sync has little left to do. */
-	if (writer->front.header.file_size - writer->flushed >= FLUSH_SIZE) {
-		off_t end = (off_t)(writer->front.header.file_size & -(uint64_t)MUNTIN_MODEL_ALIGN);
-
-		sync_file_range(writer->fd, writer->flushed, end - writer->flushed,
-				SYNC_FILE_RANGE_WRITE);
-		writer->flushed = end;
-	}
 }
 
 static void add_section(struct writer *writer, enum muntin_section_kind kind, const void *data,
 			size_t count, size_t entry_size)
 {
 	struct muntin_section *section = begin_section(writer, kind, MUNTIN_LINE_SIZE);
+	size_t size = count * (entry_size ?: 1);
 
 	section->entry_size = entry_size;
-	extend_section(writer, section, data, count * (entry_size ?: 1));
+	section->checksum = XXH3_64bits(data, size);
+	extend_section(writer, section, data, size);
 }
 
 static void add_text(struct writer *writer, enum muntin_section_kind kind, const char *text)
@@ -115,6 +102,7 @@ static void add_segment(struct writer *writer, enum muntin_segment segment,
 	int64_t alignment = contents->size < MUNTIN_MODEL_ALIGN ? MUNTIN_LINE_SIZE :
 								  MUNTIN_MODEL_ALIGN;
 	struct muntin_section *section;
+	XXH3_state_t hash;
 	void *made;
 
 	if (!contents->size)
@@ -127,16 +115,20 @@ static void add_segment(struct writer *writer, enum muntin_segment segment,
 	section->index = segment;
 	section->memory_size = contents->size;
 	made = room_for_recipes(writer, contents);
+	XXH3_64bits_reset(&hash);
 	for (size_t i = 0; i < contents->count; i++) {
 		const struct ir_buffer *buffer = contents->buffers[i];
 		int64_t size = ir_buffer_size(buffer);
+		int64_t padding = round_up(max64(size, 1), MUNTIN_LINE_SIZE) - size;
 
 		if (buffer->recipe && !buffer->data)
 			buffer->recipe->make(writer->graph, &buffer->recipe->nest, made);
+		XXH3_64bits_update(&hash, buffer->data ?: made, size);
+		XXH3_64bits_update(&hash, zeros, padding);
 		extend_section(writer, section, buffer->data ?: made, size);
-		extend_section(writer, section, zeros,
-			       round_up(max64(size, 1), MUNTIN_LINE_SIZE) - size);
+		extend_section(writer, section, zeros, padding);
 	}
+	section->checksum = XXH3_64bits_digest(&hash);
 }
 
 static void add_entry(struct writer *writer, const struct plan *plan,
@@ -177,38 +169,46 @@ static void add_shared(struct writer *writer, const struct model *model)
 		add_section(writer, MUNTIN_SECTION_KERNEL_SYMBOLS, model->own.symbols,
 			    model->own.symbols_size, 0);
 	add_text(writer, MUNTIN_SECTION_KERNEL_LINES, model->own.lines);
-	add_segment(writer, MUNTIN_SEGMENT_WEIGHTS, &model->weights);
-	add_segment(writer, MUNTIN_SEGMENT_STATE, &model->state);
 	add_segment(writer, MUNTIN_SEGMENT_ARENA, &arena);
 }
 
-void write_model(const struct model *model, int fd)
+struct writer *write_contents(struct ir_graph *first, const struct model *model, int fd)
 {
-	const struct plan *first = model->entries;
-	struct writer *writer = &(struct writer){ .graph = first->graph, .fd = fd };
+	struct writer *writer = ir_alloc(first, 1, sizeof(*writer));
+	size_t table_size = MAX_SECTIONS_AN_ENTRY * sizeof(struct muntin_section);
+
+	writer->graph = first;
+	writer->fd = fd;
+	writer->front.header.file_size = sizeof(writer->front.header) + table_size;
+	for (const struct ir_graph *graph = first; graph; graph = graph->next_entry)
+		writer->front.header.file_size += table_size;
+	add_segment(writer, MUNTIN_SEGMENT_WEIGHTS, &model->weights);
+	add_segment(writer, MUNTIN_SEGMENT_STATE, &model->state);
+	return writer;
+}
+
+void write_plans(struct writer *writer, const struct model *model)
+{
+	const struct muntin_machine *machine = &model->entries->machine;
 	struct muntin_model_header *header = &writer->front.header;
 	size_t front_size;
 
-	*header = (struct muntin_model_header){
-		.magic = MUNTIN_MODEL_MAGIC,
-		.version = model->nr_entries > 1 || model->weights.pooled ?
-				   MUNTIN_MODEL_VERSION :
-				   MUNTIN_MODEL_PLAIN_VERSION,
-		.file_size = sizeof(*header) + (model->nr_entries + 1) * MAX_SECTIONS_AN_ENTRY *
-						       sizeof(struct muntin_section),
-		.nr_cores = first->machine.nr_cores,
-		.scratchpad_size = first->machine.scratchpad_size,
-		.bandwidth = first->machine.bandwidth,
-	};
 	for (; writer->entry < model->nr_entries; writer->entry++)
 		add_entry(writer, &model->entries[writer->entry], &model->tables[writer->entry]);
 	writer->entry = 0;
 	add_shared(writer, model);
 
+	header->magic = MUNTIN_MODEL_MAGIC;
+	header->version = model->nr_entries > 1 || model->weights.pooled ?
+				  MUNTIN_MODEL_VERSION :
+				  MUNTIN_MODEL_PLAIN_VERSION;
+	header->nr_cores = machine->nr_cores;
+	header->scratchpad_size = machine->scratchpad_size;
+	header->bandwidth = machine->bandwidth;
 	front_size = sizeof(*header) + header->nr_sections * sizeof(struct muntin_section);
 	header->checksum = XXH3_64bits(&writer->front, front_size);
 	write_at(writer, &writer->front, front_size, 0);
 	/* An empty last section may start past the last byte written. */
-	if (ftruncate(fd, (off_t)header->file_size))
-		ir_fail(first->graph, "cannot write the model: %s", strerror(errno));
+	if (ftruncate(writer->fd, (off_t)header->file_size))
+		ir_fail(writer->graph, "cannot write the model: %s", strerror(errno));
 }

@@ -22,7 +22,11 @@ struct model {
 	struct ir_own_sections own;
 };
 
-/* `fd` is empty and seekable. Fails by ir_fail() on the first entry's graph. */
-void write_model(const struct model *model, int fd);
+/*
+ * The first writes the weights and the state to `fd`, which is empty and seekable. The second
+ * writes the rest, once the entries are planned. Both fail by ir_fail() on the first entry's graph.
+ */
+struct writer *write_contents(struct ir_graph *first, const struct model *model, int fd);
+void write_plans(struct writer *writer, const struct model *model);
 
 #endif

@@ -12,6 +12,7 @@
 #include "muntin_compiler.h"
 #include "muntin_model.h"
 #include "output.h"
+#include "syncer.h"
 
 static const char compile_help[] =
 	"Usage: muntin compile MODEL.pt2 -o MODEL.mun [OPTION]...\n"
@@ -353,6 +354,17 @@ static int read_programs(struct muntin_compiler *compiler, const struct request 
 	return status;
 }
 
+static int compile_and_sync(struct muntin_compiler *compiler, const struct request *request,
+			    struct output *output)
+{
+	struct syncer *syncer = syncer_start(output_fd(output));
+	int status = compile_to(compiler, request, output_fd(output));
+
+	if (syncer_stop(syncer) && !status)
+		return cli_fail("cannot write %s: %m", request->output);
+	return status;
+}
+
 static int compile(struct muntin_compiler *compiler, const struct request *request)
 {
 	struct output *output;
@@ -376,7 +388,7 @@ static int compile(struct muntin_compiler *compiler, const struct request *reque
 		return CLI_FAILED;
 	if (output_is_direct(output))
 		return compile_and_pour(compiler, request, output);
-	return compile_to(compiler, request, output_fd(output));
+	return compile_and_sync(compiler, request, output);
 }
 
 static void print_compile_help(void)
