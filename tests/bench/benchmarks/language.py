@@ -20,12 +20,13 @@ TEXT = (
 )
 TARGETS = {None: 4_600_000, "int8": 2_450_000, "int4": 1_800_000}
 
+# VmHWM is of this program alone, while getrusage() would start from the parent's peak.
 GENERATE = """
-import resource, sys, torch, transformers as hf
+import sys, torch, transformers as hf
 model = hf.AutoModelForCausalLM.from_pretrained(sys.argv[1], dtype=torch.float32).eval()
 model.forward = torch.compile(model.forward, backend="muntin", options={"precision": "bf16"})
 model.generate(torch.tensor([[504, 3575, 282]]), min_new_tokens=64, max_new_tokens=64)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024)
+print(*(int(line.split()[1]) * 1024 for line in open("/proc/self/status") if "VmHWM" in line))
 """
 
 
