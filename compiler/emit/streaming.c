@@ -11,6 +11,9 @@
  */
 #define WORKSPACE_PERCENT 70
 
+/* It takes all, if it lasts so many times as long as the bus needs to fill the room. */
+#define LASTING_RATIO 10
+
 /* Enough for a kernel to hold all of its share at once, with room to work in. */
 static int64_t ample_workspace(const struct ir_node *node, const struct split *split)
 {
@@ -62,7 +65,9 @@ void streaming_emit(struct actions *actions, const struct stage *stage)
 	int64_t room = stage->room.size;
 	int64_t ample = ample_workspace(node, &split);
 	bool small = ample < room / 3 || result_count(node) <= SMALL_RESULT;
-	int64_t most = room * (small ? 100 - WORKSPACE_PERCENT : WORKSPACE_PERCENT) / 100;
+	bool lasting = split.price > LASTING_RATIO * (double)room / machine->bandwidth;
+	int64_t percent = small ? 100 - WORKSPACE_PERCENT : lasting ? 100 : WORKSPACE_PERCENT;
+	int64_t most = room * percent / 100;
 	int64_t size = actions->plan->on_chip ? min64(ample, coarse_workspace(most)) : room;
 	struct kernel kernel = {
 		.workspace = stage->room.start,

@@ -102,6 +102,12 @@ static struct ir_span span_within(const struct ir_node *node, int operand, int64
 	return span;
 }
 
+double ir_score_count(const struct ir_node *node)
+{
+	return (double)ir_nest_count(node) / (double)ir_role_size(node, MUNTIN_ROLE_K) /
+	       (double)ir_role_size(node, MUNTIN_ROLE_V);
+}
+
 struct ir_span ir_operand_span(const struct ir_node *node, int operand)
 {
 	const struct ir_operand *view = &node->operands[operand];

@@ -46,6 +46,9 @@ bool ir_has_role(const struct ir_node *node, int operand, enum muntin_role role)
 int64_t ir_operand_count(const struct ir_node *node, int operand);
 int64_t ir_nest_count(const struct ir_node *node);
 
+/* The scores of an attention. */
+double ir_score_count(const struct ir_node *node);
+
 /* The elements that an operand may touch. */
 struct ir_span ir_operand_span(const struct ir_node *node, int operand);
 

@@ -16,6 +16,10 @@
 #define STAGED_BYTES_A_SCORE 48
 #define COST_STAGED_STEP 2800
 
+/* One that rereads its keys has two sets of scores and weights, and steps of fewer tiles. */
+#define REREADING_BYTES_A_SCORE 12
+#define COST_REREADING_STEP 1700
+
 /* How much of the first and last transfers nothing hides. */
 #define EXPOSED_SHARE 0.3
 
@@ -47,7 +51,43 @@ bool stream_share(struct ir_node *node, const struct split *split, int core)
 	return !core;
 }
 
-static double host_lines(const struct ir_node *node)
+/* Keys that need several steps are read again for each tile of queries. */
+static bool rereads_keys(const struct ir_node *node)
+{
+	return node->kind == MUNTIN_CMD_ATTENTION &&
+	       ir_role_size(node, MUNTIN_ROLE_N) > MUNTIN_MATRIX_MAX;
+}
+
+/*
+ * The queries and the keys of such a step, which is square and fills most of the scratchpad.
+ * A query has its result and the result's sums, and a key has two slots and its value three.
+ */
+static double step_side(const struct muntin_machine *machine, const struct ir_node *node)
+{
+	double size = muntin_dtype_size(node->operands[1].dtype);
+	double depth = (double)min64(ir_role_size(node, MUNTIN_ROLE_K), MUNTIN_MATRIX_MAX);
+	double width = (double)min64(ir_role_size(node, MUNTIN_ROLE_V), MUNTIN_MATRIX_MAX);
+	double line = size * (3 * depth + 4 * width) + sizeof(float) * width;
+	double side = MUNTIN_MATRIX_MAX, room = 0.8 * machine->scratchpad_size;
+	double score = REREADING_BYTES_A_SCORE;
+
+	for (int i = ir_first_program_operand(node); i < node->nr_operands; i++) {
+		if (ir_has_role(node, i, MUNTIN_ROLE_M) && ir_has_role(node, i, MUNTIN_ROLE_N))
+			score += 2.0 * muntin_dtype_size(node->operands[i].dtype);
+	}
+	while (side > MUNTIN_LANES && side * (score * side + line) > room)
+		side -= MUNTIN_LANES / 4.0;
+	return side;
+}
+
+static int64_t key_readings(const struct muntin_machine *machine, const struct ir_node *node)
+{
+	if (!rereads_keys(node))
+		return 1;
+	return div_up(ir_role_size(node, MUNTIN_ROLE_M), (int64_t)step_side(machine, node));
+}
+
+static double host_lines(const struct muntin_machine *machine, const struct ir_node *node)
 {
 	double lines = 0;
 
@@ -61,6 +101,12 @@ static double host_lines(const struct ir_node *node)
 		if (node->kind == MUNTIN_CMD_MATMUL && (i == 1 || i == 2))
 			times = div_up(ir_role_size(node, i == 1 ? MUNTIN_ROLE_N : MUNTIN_ROLE_M),
 				       MATMUL_TILE);
+		if (i == 2 || i == 3)
+			times *= key_readings(machine, node);
+		/* And a mask, for each head. */
+		if (rereads_keys(node) && i > 3 && ir_has_role(node, i, MUNTIN_ROLE_M) &&
+		    ir_has_role(node, i, MUNTIN_ROLE_N))
+			times = (int64_t)ceil(ir_score_count(node) / (double)count);
 		run = min64(count, ir_run_length(node, i));
 		lines += (double)times * cost_lines(node->operands[i].dtype, count, run, true);
 	}
@@ -75,8 +121,10 @@ static double core_cycles(const struct muntin_machine *machine, const struct ir_
 
 	if (part->kind != MUNTIN_CMD_ATTENTION)
 		return engines;
-	scores = (double)ir_nest_count(part) / (double)ir_role_size(part, MUNTIN_ROLE_K) /
-		 (double)ir_role_size(part, MUNTIN_ROLE_V);
+	scores = ir_score_count(part);
+	if (rereads_keys(part) && ir_role_size(part, MUNTIN_ROLE_M) > MUNTIN_LANES)
+		return fmax(cost_alone(part, cost_nest(machine, part, MUNTIN_MAX_SCRATCHPAD)),
+			    scores / pow(step_side(machine, part), 2) * COST_REREADING_STEP);
 	/* Each step of shifted windows has one window, and moves it in parts. */
 	return fmax(engines,
 		    scores / (double)min64(workspace / STAGED_BYTES_A_SCORE, SCORES_A_STEP) *
@@ -98,10 +146,11 @@ static void consider(const struct muntin_machine *machine, const struct ir_node 
 			nr_parts *= (int)min64(split.parts[c], node->dims[split.dim[c]].size);
 	}
 	stream_share(&part, &split, 0);
-	split.lines = nr_parts * host_lines(&part);
+	split.lines = nr_parts * host_lines(machine, &part);
 	bus = cost_bus(machine, split.lines);
 	/* Each further core is one more that the next stage must hear from. */
-	split.price = cost_overlap(core_cycles(machine, &part), bus) + EXPOSED_SHARE * bus +
+	split.price = cost_overlap(core_cycles(machine, &part), bus) +
+		      EXPOSED_SHARE * bus / (double)key_readings(machine, &part) +
 		      2.0 * machine->latency + COST_STREAM + nr_parts * MUNTIN_SIGNAL_LATENCY;
 	if (split.price < best->price)
 		*best = split;

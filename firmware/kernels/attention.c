@@ -28,10 +28,13 @@ enum {
 
 /* Scores a step: enough to hide the vector engine's latency, and few enough to overlap. */
 #define SCORES_GOAL (12U << 10)
-/* Keys that take several steps are read again for each tile of queries, and staging is slow. */
+/* An online softmax and staging each make a step dearer, and rereading keys dearer still. */
 #define LONG_SCORES_GOAL (32U << 10)
+#define REREADING_SCORES_GOAL (64U << 10)
 /* A tile of K or V has at most one feature for this many scores. */
 #define FEATURE_SHARE 16
+/* Queries and results that last for more steps than this are not worth a second slot. */
+#define LASTING_STEPS 8
 /* Each head is a matrix operation, and a step's must not fill the queue. */
 #define MAX_HEADS (MUNTIN_QUEUE_DEPTH / 2)
 
@@ -63,8 +66,8 @@ struct attention {
 	struct roll rolls[2][MUNTIN_WINDOW_AXES]; /* for the queries, and for the keys */
 	struct step steps[2];
 
-	/* The weighted values and the weights, summed over the keys so far and over one step's. */
-	struct view output, contribution; /* F32, over (width, queries, heads) */
+	/* The weighted values and the weights, summed over the keys so far; and one step's weights. */
+	struct view output; /* F32, over (width, queries, heads) */
 	struct per_query sum, step_sum;
 	struct view lowest, least_sum, ones;
 };
@@ -95,13 +98,28 @@ static void lay_out_step(struct attention *att, struct step *step)
 		step->decay = take_per_query(att);
 }
 
+/* Whether the keys come from afar again for each tile of queries. */
+static bool rereads_keys(const struct attention *att)
+{
+	return att->streams[KEYS]->staged && att->keys.span > MUNTIN_MATRIX_MAX;
+}
+
+/* A step has as many keys as it can, unless it rereads them: then it is about square. */
+static uint32_t least_queries(const struct attention *att, uint32_t scores)
+{
+	uint32_t count = MUNTIN_LANES;
+
+	while (rereads_keys(att) && count * count < scores)
+		count += MUNTIN_LANES;
+	return min(count, att->queries.span);
+}
+
 static uint32_t lay_out(struct attention *att, uint32_t scores)
 {
 	struct nest *nest = att->nest;
-	uint32_t features = min(scores / FEATURE_SHARE, MUNTIN_MATRIX_MAX);
+	uint32_t features = min(scores / FEATURE_SHARE, MUNTIN_MATRIX_MAX), nr_slots;
 
-	axis_split(&att->keys,
-		   min(scores / min(att->queries.span, MUNTIN_LANES), MUNTIN_MATRIX_MAX),
+	axis_split(&att->keys, min(scores / least_queries(att, scores), MUNTIN_MATRIX_MAX),
 		   MUNTIN_LANES);
 	axis_split(&att->queries, min(scores / max(att->keys.tile, 8), MUNTIN_MATRIX_MAX), 1);
 	axis_split(&att->heads,
@@ -109,8 +127,11 @@ static uint32_t lay_out(struct attention *att, uint32_t scores)
 	axis_split(&att->depth, features, MUNTIN_LANES);
 	axis_split(&att->width, features, MUNTIN_LANES);
 
-	for (unsigned int operand = RESULT; operand <= VALUES; operand++)
-		stream_lay_out(att->streams[operand], operand == VALUES ? 3 : 2);
+	nr_slots = att->keys.span > LASTING_STEPS * att->keys.tile && att->depth.whole ? 1 : 2;
+	stream_lay_out(att->streams[RESULT], nr_slots);
+	stream_lay_out(att->streams[QUERIES], nr_slots);
+	stream_lay_out(att->streams[KEYS], 2);
+	stream_lay_out(att->streams[VALUES], 3);
 	program_lay_out(nest, 2);
 	lay_out_step(att, &att->steps[0]);
 	if (att->keys.whole && att->queries.whole && att->width.whole && att->heads.whole &&
@@ -121,11 +142,8 @@ static uint32_t lay_out(struct attention *att, uint32_t scores)
 	att->output = workspace_view(nest, MUNTIN_F32, att->width.tile, att->queries.tile,
 				     att->heads.tile);
 	att->sum = take_per_query(att);
-	if (!att->keys.whole) {
-		att->contribution = workspace_view(nest, MUNTIN_F32, att->width.tile,
-						   att->queries.tile, att->heads.tile);
+	if (!att->keys.whole)
 		att->step_sum = take_per_query(att);
-	}
 	return max(att->keys.tile * att->queries.tile * att->heads.tile,
 		   FEATURE_SHARE * max(att->depth.tile, att->width.tile));
 }
@@ -170,6 +188,14 @@ static struct stream *take_bias(struct attention *att)
 	return bias;
 }
 
+static uint32_t scores_goal(const struct attention *att)
+{
+	if (rereads_keys(att) && att->queries.span > MUNTIN_MATRIX_MAX / 2)
+		return REREADING_SCORES_GOAL;
+	return att->keys.span > MUNTIN_MATRIX_MAX || att->nest->staging ? LONG_SCORES_GOAL :
+									  SCORES_GOAL;
+}
+
 static void attention_plan(struct attention *att)
 {
 	struct nest *nest = att->nest;
@@ -193,9 +219,7 @@ static void attention_plan(struct attention *att)
 	open_streams(att, windows);
 	att->bias = take_bias(att);
 	program_open(nest, AXES(&att->keys, &att->queries, &att->heads), MUNTIN_F32, MUNTIN_F32);
-	workspace_fit(nest, lay_out, att,
-		      att->keys.span > MUNTIN_MATRIX_MAX || nest->staging ? LONG_SCORES_GOAL :
-									    SCORES_GOAL);
+	workspace_fit(nest, lay_out, att, scores_goal(att));
 	att->lowest = constant_float(MUNTIN_F32, -FLT_MAX);
 	att->least_sum = constant_float(MUNTIN_F32, SOFTMAX_LEAST_SUM);
 	att->ones = matrix_ones(dtype);
@@ -255,12 +279,8 @@ static void first_half(struct attention *att, struct step *step, const struct st
 {
 	step->first = !att->keys.start;
 	step->last = axis_at_last_tile(&att->keys);
-	step->product = (struct product){ att->queries.length,
-					  att->width.length,
-					  att->keys.length,
-					  att->heads.length,
-					  false,
-					  NULL };
+	step->product = (struct product){ att->queries.length, att->width.length, att->keys.length,
+					  att->heads.length,   !step->first,	  NULL };
 	form_scores(att, step);
 	find_peak(att, step, before);
 	find_weights(att, step);
@@ -286,6 +306,7 @@ static void sum_on_matrix_engine(struct attention *att, const struct step *step)
 	struct product product = step->product;
 
 	product.n = 1;
+	product.accumulate = false;
 	if (product.m == att->queries.tile && product.m * product.count <= MUNTIN_MATRIX_MAX) {
 		product.m *= product.count;
 		product.count = 1;
@@ -293,29 +314,33 @@ static void sum_on_matrix_engine(struct attention *att, const struct step *step)
 	matrix_multiply(sums_of(att, step), &step->weights, &att->ones, &product);
 }
 
+/* This goes ahead of the next step's softmax, so that the matrix engine need not wait for it. */
+static void rescale_output(struct attention *att, const struct step *step)
+{
+	if (step->first)
+		return;
+	vector_shape(step->product.n, step->product.m, step->product.count);
+	vector_binary(MUNTIN_OP_MUL, MUNTIN_F32, &att->output, &att->output, &step->decay.spread);
+}
+
 static void second_half(struct attention *att, const struct step *step)
 {
 	const struct product *product = &step->product;
 
-	matrix_multiply(step->first ? &att->output : &att->contribution, &step->weights,
-			&step->values, product);
+	matrix_multiply(&att->output, &step->weights, &step->values, product);
 
 	vector_shape(product->m, product->count, 1);
 	if (!step->first)
 		vector_ternary(MUNTIN_OP_FMA, MUNTIN_F32, &att->sum.own, &att->sum.own,
 			       &step->decay.own, &att->step_sum.own);
-	if (step->last && (att->nest->cmd.flags & MUNTIN_NEST_EMPTY_ROWS))
-		vector_binary(MUNTIN_OP_MAX, MUNTIN_F32, &att->sum.own, &att->sum.own,
-			      &att->least_sum);
-	if (step->last)
-		vector_unary(MUNTIN_OP_RECIP, MUNTIN_F32, &att->sum.own, &att->sum.own);
-
-	vector_shape(product->n, product->m, product->count);
-	if (!step->first)
-		vector_ternary(MUNTIN_OP_FMA, MUNTIN_F32, &att->output, &att->output,
-			       &step->decay.spread, &att->contribution);
 	if (!step->last)
 		return;
+	if (att->nest->cmd.flags & MUNTIN_NEST_EMPTY_ROWS)
+		vector_binary(MUNTIN_OP_MAX, MUNTIN_F32, &att->sum.own, &att->sum.own,
+			      &att->least_sum);
+	vector_unary(MUNTIN_OP_RECIP, MUNTIN_F32, &att->sum.own, &att->sum.own);
+
+	vector_shape(product->n, product->m, product->count);
 	vector_binary(MUNTIN_OP_MUL, MUNTIN_F32, stream_reserve(att->streams[RESULT], &step->box),
 		      &att->output, &att->sum.spread);
 	stream_store(att->streams[RESULT]);
@@ -338,11 +363,13 @@ static void attention_run(struct attention *att)
 	for (; next_step(att); turn = !turn) {
 		if (!narrow)
 			sum_on_vector_engine(att, &att->steps[turn]);
+		rescale_output(att, &att->steps[turn]);
 		first_half(att, &att->steps[!turn], &att->steps[turn]);
 		if (narrow)
 			sum_on_matrix_engine(att, &att->steps[turn]);
 		second_half(att, &att->steps[turn]);
 	}
+	rescale_output(att, &att->steps[turn]);
 	sum_on_vector_engine(att, &att->steps[turn]);
 	second_half(att, &att->steps[turn]);
 }

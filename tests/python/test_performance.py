@@ -92,6 +92,12 @@ def in_int8(build):
     return convert_pt2e(prepared), inputs
 
 
+def long_attention():
+    """Its keys and values do not fit a scratchpad."""
+    inputs = tuple(torch.randn(1, 1, count, 128) for count in (1024, 2048, 2048))
+    return torch.nn.functional.scaled_dot_product_attention, inputs
+
+
 def resnet_int8():
     return in_int8(resnet)
 
@@ -101,7 +107,7 @@ def bert_int8():
 
 
 SLICES = [swin, vit, resnet, bert, llama, swin_v2, regnet, convnext, mobilenet, unet]
-SLICES += [pixel_shuffle, wide_heads, resnet_int8, bert_int8]
+SLICES += [pixel_shuffle, wide_heads, long_attention, resnet_int8, bert_int8]
 
 
 def slow(*values):
