@@ -52,6 +52,8 @@ static const struct pass {
 	{ "moments", pass_moments, OPTIONAL },
 	{ "share", pass_share, OPTIONAL },
 	{ "delay", pass_delay, OPTIONAL },
+	/* Late, so that the others see one node. */
+	{ "masks", pass_masks, OPTIONAL },
 	{ "narrow", pass_narrow, ALWAYS },
 	{ "legalize", pass_legalize, ALWAYS },
 	{ "pack", pass_pack, OPTIONAL },

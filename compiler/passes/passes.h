@@ -47,6 +47,7 @@ void pass_parts(struct ir_graph *graph);
 void pass_precision(struct ir_graph *graph);
 void pass_share(struct ir_graph *graph);
 void pass_delay(struct ir_graph *graph);
+void pass_masks(struct ir_graph *graph);
 void pass_narrow(struct ir_graph *graph);
 void pass_pack(struct ir_graph *graph);
 void pass_legalize(struct ir_graph *graph);
