@@ -41,6 +41,7 @@ with _importing():
         FakeTensor,
         FakeTensorMode,
     )
+    from torch.export._trace import _export as export_below_autograd
     from torch.fx.experimental.sym_node import SymNode
     from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode, ShapeEnv
     from torch.fx.proxy import _register_stack_trace_anchor as register_stack_trace_anchor

@@ -23,6 +23,8 @@ from ._assertions import noting_checks, restore_words
 from ._compiler import Call, compiling, give_file
 from ._private import (
     Unsupported,
+    export_below_autograd,
+    is_functorch_wrapped_tensor,
     keeping_assertions,
     pytree,
     register_stack_trace_anchor,
@@ -62,12 +64,20 @@ def _users_line(error: BaseException) -> str:
     return ""
 
 
+def _lost_gradient_inputs(program: ExportedProgram) -> bool:
+    """torch.export takes the argument of torch.func.grad for a constant, which has no values."""
+    tensors = (value for value in program.constants.values() if isinstance(value, torch.Tensor))
+    return any(map(is_functorch_wrapped_tensor, tensors))
+
+
 def _export_quietly(*args: Any, **kwargs: Any) -> ExportedProgram:
     """PyTorch prints the graph so far when a trace fails, which would bury the cause."""
     printed, dump = io.StringIO(), ""
     try:
         with contextlib.redirect_stderr(printed), noting_checks() as words:
             program = torch.export.export(*args, **kwargs)
+            if _lost_gradient_inputs(program):
+                program = export_below_autograd(*args, **kwargs | {"strict": False})
     except Exception as error:
         dump = f"{error.partial_fx_graph}\n" if hasattr(error, "partial_fx_graph") else ""
         raise

@@ -162,6 +162,17 @@ def vmap_of_a_branch():
     return fn, (torch.randn(4, 3),)
 
 
+@case
+def gradients_by_torch_func():
+    def fn(x, w):
+        def energy(row):
+            return (row @ w).tanh().square().sum()
+
+        return torch.vmap(torch.func.grad(energy))(x), torch.func.jacrev(torch.sin)(x[0])
+
+    return fn, (torch.randn(4, 3), torch.randn(3, 5))
+
+
 @torch.compiler.nested_compile_region
 def _block(x, w):
     return (x @ w).tanh()
