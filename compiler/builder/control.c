@@ -148,10 +148,11 @@ static struct meeting arrange(struct ir_graph *graph, const struct tensor *a,
 	struct meeting meeting = { NULL };
 	struct shape shape = a->shape;
 
-	ir_require(graph, a->dtype == b->dtype && a->rank == b->rank,
-		   "its branches give %s%s and %s%s", muntin_dtype_name(a->dtype),
-		   shape_text(graph, &a->shape), muntin_dtype_name(b->dtype),
-		   shape_text(graph, &b->shape));
+	if (a->dtype != b->dtype || a->rank != b->rank)
+		ir_refuse(graph,
+			  ir_format(graph, "its branches give %s%s and %s%s",
+				    muntin_dtype_name(a->dtype), shape_text(graph, &a->shape),
+				    muntin_dtype_name(b->dtype), shape_text(graph, &b->shape)));
 	for (int i = 0; i < a->rank; i++) {
 		if (a->size[i] == b->size[i] && a->limit[i] == b->limit[i])
 			continue;

@@ -27,7 +27,7 @@ static int spare(struct share *share)
 {
 	if (share->next_spare == MUNTIN_NR_REGISTERS)
 		ir_fail(share->control->lists->graph,
-			"cannot compile %s at %s: too many of its sizes and offsets depend on data",
+			"cannot compile %s at %s: too many of its sizes and offsets depend on data; slice two axes at a time, with a .clone() between",
 			share->kernel.nest.origin.op ?: "a node",
 			share->kernel.nest.origin.source ?: "an unknown line");
 	return share->next_spare++;

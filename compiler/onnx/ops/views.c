@@ -217,9 +217,13 @@ static struct tensor *lower_slice(struct node *n)
 		   count <= x->rank && nr_ends == count && (!axes.count || axes.count == count) &&
 			   (!steps.count || steps.count == count),
 		   "its starts, ends, axes and steps do not match");
-	for (int i = 0; i < count; i++)
+	for (int i = 0; i < count; i++) {
+		/* A list has the registers for two starts that depend on data, with their sizes. */
+		if (x->picks && x->picks->next)
+			x = tensor_copy(x);
 		x = slice_axis(x, axes.count ? axes.at[i] : i, starts[i], ends[i],
 			       steps.count ? steps.at[i] : 1);
+	}
 	return x;
 }
 
