@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Matrix products. */
+#include <string.h>
+
 #include "builder/matmul.h"
 #include "torch/ops/families.h"
 
@@ -58,6 +60,41 @@ static struct tensor *lower_bilinear(struct op *op)
 	return tensor_cast(bias ? add(y, bias) : y, a->dtype);
 }
 
+/* Writes a letter for each axis that is not listed, and returns the end. */
+static char *spell_other_axes(char *text, int rank, struct ints listed)
+{
+	for (int axis = 0; axis < rank; axis++) {
+		bool is_listed = false;
+
+		for (int i = 0; i < listed.count; i++)
+			is_listed |= listed.at[i] == axis || listed.at[i] == axis - rank;
+		if (!is_listed)
+			*text++ = (char)('a' + axis);
+	}
+	return text;
+}
+
+/* What PyTorch decomposes bilinear() into: three factors that broadcast, summed over some axes. */
+static struct tensor *lower_trilinear(struct op *op)
+{
+	static const char *const missing_names[] = { "expand1", "expand2", "expand3" };
+	int rank = op_operand(op, 0)->rank + op_ints(op, missing_names[0]).count;
+	struct tensor *factors[ARRAY_SIZE(missing_names)];
+	struct ints summed = op_ints(op, "sumdim");
+	char equation[4 * (IR_MAX_DIMS + 2)], *end = equation;
+
+	op_require(op, rank <= IR_MAX_DIMS, "it has too many dimensions");
+	for (size_t i = 0; i < ARRAY_SIZE(factors); i++) {
+		factors[i] = op_operand(op, (int)i);
+		end = spell_other_axes(end, rank, op_ints(op, missing_names[i]));
+		end = stpcpy(end, i + 1 < ARRAY_SIZE(factors) ? "," : "->");
+	}
+	*spell_other_axes(end, rank, summed) = '\0';
+	return einsum(op->graph, equation,
+		      (struct tensors){ .at = factors, .count = ARRAY_SIZE(factors) },
+		      factors[0]->dtype);
+}
+
 static struct tensor *lower_outer(struct op *op)
 {
 	struct pair p = promote_operands(op);
@@ -75,13 +112,14 @@ static struct tensor *lower_einsum(struct op *op)
 }
 
 static const struct op_row rows[] = {
-	{ "matmul", "default", lower_matmul },	   { "mm", "default dtype", lower_matmul },
-	{ "bmm", "default dtype", lower_matmul },  { "mv", "default", lower_matmul },
-	{ "dot", "default", lower_matmul },	   { "vdot", "default", lower_matmul },
-	{ "_int_mm", "default", lower_int_mm },	   { "linear", "default", lower_linear },
-	{ "addmm", "default dtype", lower_addmm }, { "baddbmm", "default dtype", lower_addmm },
-	{ "addmv", "default", lower_addmm },	   { "bilinear", "default", lower_bilinear },
-	{ "outer", "default", lower_outer },	   { "einsum", "default", lower_einsum },
+	{ "matmul", "default", lower_matmul },	      { "mm", "default dtype", lower_matmul },
+	{ "bmm", "default dtype", lower_matmul },     { "mv", "default", lower_matmul },
+	{ "dot", "default", lower_matmul },	      { "vdot", "default", lower_matmul },
+	{ "_int_mm", "default", lower_int_mm },	      { "linear", "default", lower_linear },
+	{ "addmm", "default dtype", lower_addmm },    { "baddbmm", "default dtype", lower_addmm },
+	{ "addmv", "default", lower_addmm },	      { "bilinear", "default", lower_bilinear },
+	{ "_trilinear", "default", lower_trilinear }, { "outer", "default", lower_outer },
+	{ "einsum", "default", lower_einsum },
 };
 
 OP_FAMILY(matmul_ops, "Matrix products", rows, OP_AUTOCAST | OP_SIZED);
