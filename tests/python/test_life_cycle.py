@@ -129,6 +129,15 @@ def enter():
         pass
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job, or a command under `su`, starts with Ctrl-C ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("trouble", [swallow, disguise, enter])
 def test_ctrl_c_while_tracing_is_a_keyboard_interrupt(trouble, tmp_path):
     with pytest.raises(KeyboardInterrupt):
@@ -137,6 +146,7 @@ def test_ctrl_c_while_tracing_is_a_keyboard_interrupt(trouble, tmp_path):
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_cancels_the_c_compiler(tmp_path, monkeypatch):
     library, canceled, statuses = _compiler._library, threading.Event(), []
     compile_, cancel = library.muntin_compiler_compile, library.muntin_compiler_cancel
