@@ -7,6 +7,7 @@ The models are small slices of the benchmarked ones. cycles.json holds their bou
 
 import json
 import re
+import subprocess
 from pathlib import Path
 
 import muntin
@@ -19,6 +20,8 @@ from torch import nn
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 BOUNDS = Path(__file__).with_name("cycles.json")
+# The firmware's instructions count, so the bounds are exact only for the compiler that they name.
+OTHER_COMPILER = 1.02
 
 
 def swin():
@@ -123,10 +126,12 @@ def run(model, inputs, precision, folder):
 def test_cycles_do_not_get_worse(build, precision, tmp_path, pytestconfig):
     report, _ = run(*build(), precision, tmp_path)
     name, bounds = f"{build.__name__} {precision}", json.loads(BOUNDS.read_text())
+    gcc = subprocess.check_output(["riscv64-unknown-elf-gcc", "-dumpversion"], text=True).strip()
     if pytestconfig.getoption("--record-cycles"):
-        BOUNDS.write_text(json.dumps(bounds | {name: report["cycles"]}, indent=2) + "\n")
+        bounds |= {"gcc": gcc, name: report["cycles"]}
+        BOUNDS.write_text(json.dumps(bounds, indent=2) + "\n")
         pytest.skip("recorded")
-    assert report["cycles"] <= bounds[name]
+    assert report["cycles"] <= bounds[name] * (1 if gcc == bounds["gcc"] else OTHER_COMPILER)
 
 
 @pytest.mark.parametrize(
