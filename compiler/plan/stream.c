@@ -113,11 +113,22 @@ static double host_lines(const struct muntin_machine *machine, const struct ir_n
 	return lines;
 }
 
+static double count_windows(const struct ir_node *node)
+{
+	double count = 1;
+
+	for (int a = 0; a < MUNTIN_WINDOW_AXES; a++) {
+		if (node->axes[a].extent)
+			count *= (double)node->dims[node->axes[a].window_dim].size;
+	}
+	return count;
+}
+
 /* The engines' time, or the processor's where attention's steps are too short to hide it. */
 static double core_cycles(const struct muntin_machine *machine, const struct ir_node *part)
 {
 	int64_t workspace = machine->scratchpad_size / 2;
-	double engines = cost_alone(part, cost_nest(machine, part, workspace)), scores;
+	double engines = cost_alone(part, cost_nest(machine, part, workspace)), scores, steps;
 
 	if (part->kind != MUNTIN_CMD_ATTENTION)
 		return engines;
@@ -125,10 +136,11 @@ static double core_cycles(const struct muntin_machine *machine, const struct ir_
 	if (rereads_keys(part) && ir_role_size(part, MUNTIN_ROLE_M) > MUNTIN_LANES)
 		return fmax(cost_alone(part, cost_nest(machine, part, MUNTIN_MAX_SCRATCHPAD)),
 			    scores / pow(step_side(machine, part), 2) * COST_REREADING_STEP);
+	steps = scores / (double)min64(workspace / STAGED_BYTES_A_SCORE, SCORES_A_STEP);
 	/* Each step of shifted windows has one window, and moves it in parts. */
-	return fmax(engines,
-		    scores / (double)min64(workspace / STAGED_BYTES_A_SCORE, SCORES_A_STEP) *
-			    COST_STAGED_STEP * (ir_has_windows(part) ? 2 : 1));
+	if (ir_has_windows(part))
+		steps = 2 * fmax(steps, count_windows(part));
+	return fmax(engines, steps * COST_STAGED_STEP);
 }
 
 static void consider(const struct muntin_machine *machine, const struct ir_node *node,
