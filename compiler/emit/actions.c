@@ -200,8 +200,8 @@ static void list_accesses(struct action *action, struct task *task, const struct
 				   .factor = ir_is_factor(nest, i),
 			   });
 	}
-	/* A matmul that leaves its sums as they are has no use for its workspace. */
-	if (kernel->workspace_size && (action->kind != ACTION_KERNEL || action->work.vector))
+	/* A matmul that leaves its sums as they are seldom uses its workspace, but may. */
+	if (kernel->workspace_size)
 		add_access(action, task, SLOT_WORKSPACE,
 			   (struct access){
 				   .bytes = { kernel->workspace,
@@ -211,6 +211,7 @@ static void list_accesses(struct action *action, struct task *task, const struct
 				   .cores = 1U << task->core,
 				   .write = true,
 				   .late = is_late(action, nest, SLOT_WORKSPACE),
+				   .seldom = action->kind == ACTION_KERNEL && !action->work.vector,
 			   });
 }
 

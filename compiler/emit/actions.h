@@ -45,6 +45,7 @@ struct access {
 	bool at_home; /* where the shares of a stage may interleave, but never share a byte */
 	bool late; /* only a matmul's program makes it, after the products */
 	bool factor; /* only the products do */
+	bool seldom; /* it keeps its order, but nothing is expected to wait for it */
 	bool remote; /* some other core's scratchpad is among them */
 };
 

@@ -101,6 +101,8 @@ static void learn(struct entry *later, const struct entry *earlier, const struct
 	/* Only its factors are free before a matmul's program has run. */
 	double done = other->factor ? earlier->done_early : earlier->done;
 
+	if (own->seldom || other->seldom)
+		return;
 	/* Within a stage, host memory is ordered by the channel alone. */
 	if (in_host && earlier->action->stage == later->action->stage)
 		return;
