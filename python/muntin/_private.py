@@ -28,12 +28,21 @@ with _importing():
     from torch._C import DispatchKey
     from torch._C import _AutoDispatchBelowAutograd as AutoDispatchBelowAutograd
     from torch._C import _PreserveDispatchKeyGuard as PreserveDispatchKeyGuard
-    from torch._C._functorch import is_functorch_wrapped_tensor
+    from torch._C._autograd import (  # type: ignore[attr-defined]
+        _saved_tensors_hooks_enable,
+        _saved_tensors_hooks_is_enabled,
+    )
+    from torch._C._functorch import (
+        get_dynamic_layer_stack_depth,
+        is_functorch_wrapped_tensor,
+        pop_dynamic_layer_stack_and_undo_to_depth,
+    )
     from torch._decomp import decomposition_table
     from torch._dispatch.python import enable_python_dispatcher
     from torch._dynamo.exc import Unsupported
     from torch._export.serde import serialize
     from torch._export.verifier import TrainingIRVerifier
+    from torch._functorch import eager_transforms
     from torch._ops import HigherOrderOperator, OpOverload
     from torch._subclasses.fake_tensor import (
         DataDependentOutputException,
@@ -68,3 +77,15 @@ def keeping_assertions() -> Iterator[None]:
         yield
     finally:
         config.do_not_emit_runtime_asserts = dropped
+
+
+@contextlib.contextmanager
+def leaving_transforms() -> Iterator[None]:
+    """An export that fails inside vmap or grad otherwise leaves the thread inside them."""
+    depth, had_hooks = get_dynamic_layer_stack_depth(), _saved_tensors_hooks_is_enabled()
+    try:
+        yield
+    finally:
+        pop_dynamic_layer_stack_and_undo_to_depth(depth)
+        if had_hooks:
+            _saved_tensors_hooks_enable()

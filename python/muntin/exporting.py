@@ -23,9 +23,11 @@ from ._assertions import noting_checks, restore_words
 from ._compiler import Call, compiling, give_file
 from ._private import (
     Unsupported,
+    eager_transforms,
     export_below_autograd,
     is_functorch_wrapped_tensor,
     keeping_assertions,
+    leaving_transforms,
     pytree,
     register_stack_trace_anchor,
     script_converter,
@@ -64,20 +66,12 @@ def _users_line(error: BaseException) -> str:
     return ""
 
 
-def _lost_gradient_inputs(program: ExportedProgram) -> bool:
-    """torch.export takes the argument of torch.func.grad for a constant, which has no values."""
-    tensors = (value for value in program.constants.values() if isinstance(value, torch.Tensor))
-    return any(map(is_functorch_wrapped_tensor, tensors))
-
-
-def _export_quietly(*args: Any, **kwargs: Any) -> ExportedProgram:
+def _quietly(tracer: Callable[..., ExportedProgram], *args: Any, **kwargs: Any) -> ExportedProgram:
     """PyTorch prints the graph so far when a trace fails, which would bury the cause."""
     printed, dump = io.StringIO(), ""
     try:
-        with contextlib.redirect_stderr(printed), noting_checks() as words:
-            program = torch.export.export(*args, **kwargs)
-            if _lost_gradient_inputs(program):
-                program = export_below_autograd(*args, **kwargs | {"strict": False})
+        with contextlib.redirect_stderr(printed), leaving_transforms(), noting_checks() as words:
+            program = tracer(*args, **kwargs)
     except Exception as error:
         dump = f"{error.partial_fx_graph}\n" if hasattr(error, "partial_fx_graph") else ""
         raise
@@ -87,16 +81,33 @@ def _export_quietly(*args: Any, **kwargs: Any) -> ExportedProgram:
     return program
 
 
+def _trace(*args: Any, **kwargs: Any) -> ExportedProgram:
+    """Traces torch.func's gradients below autograd.
+
+    torch.export fails in them, or takes their argument for a constant that has no values.
+    """
+    try:
+        program = _quietly(torch.export.export, *args, **kwargs)
+        tensors = (value for value in program.constants.values() if isinstance(value, torch.Tensor))
+        if not any(map(is_functorch_wrapped_tensor, tensors)):
+            return program
+    except Exception as error:
+        files = (frame.filename for frame in traceback.extract_tb(error.__traceback__))
+        if eager_transforms.__file__ not in files:
+            raise
+    return _quietly(export_below_autograd, *args, **kwargs | {"strict": False})
+
+
 def _export(module: torch.nn.Module, args: Any, kwargs: Any, shapes: Any) -> ExportedProgram:
     """Dynamo reads some Python that a plain trace cannot, such as `assert`, so it goes second."""
     _subclasses.flatten(pytree.tree_leaves((args, kwargs)))  # refuses what it cannot open
     try:
-        return _export_quietly(module, args, kwargs, dynamic_shapes=shapes)
+        return _trace(module, args, kwargs, dynamic_shapes=shapes)
     except Exception as error:
         if not _is_pytorchs_limit(error):
             raise
         with contextlib.suppress(Exception), keeping_assertions():
-            return _export_quietly(module, args, kwargs, dynamic_shapes=shapes, strict=True)
+            return _trace(module, args, kwargs, dynamic_shapes=shapes, strict=True)
         cause = f"PyTorch cannot export the model: {type(error).__name__}: {first_line(error)}"
         cause = advise_on_data(error) if isinstance(error, DATA_DEPENDENT) else cause
         raise CompileError(cause + _users_line(error)) from error

@@ -31,6 +31,36 @@ def line_of(function, offset):
     return f"test_dynamic.py:{function.__code__.co_firstlineno + offset}"
 
 
+def test_derivatives_compile_to_a_file():
+    layer = torch.nn.Linear(3, 2)
+
+    def loss(weights, row):
+        return torch.func.functional_call(layer, weights, row).tanh().square().sum()
+
+    def fn(x):
+        weights = dict(layer.named_parameters())
+        return (
+            torch.vmap(torch.func.grad(loss), (None, 0))(weights, x),
+            torch.func.hessian(loss, 1)(weights, x[0]),
+            torch.func.jvp(lambda rows: rows @ layer.weight.T, (x,), (x.cos(),)),
+        )
+
+    support.check_calls(fn, [(torch.randn(4, 3),)], support.through_package)
+
+
+def test_an_export_that_fails_inside_vmap_leaves_pytorch_usable(tmp_path):
+    checked, *_ = dynamic.CASES["python_assert_on_a_tensor"]()
+
+    def fn(x):
+        x = checked(x)  # only Dynamo reads an assert, and its trace then fails in the gradient
+        return torch.vmap(torch.func.grad(lambda row: (row @ x.T).tanh().sum()))(x)
+
+    with pytest.raises(muntin.CompileError, match="depends on data"):
+        muntin.export(fn, (torch.ones(4, 3),), tmp_path / "m.pt2")
+    with torch.autograd.graph.save_on_cpu():
+        assert torch.randn(2).shape == (2,)
+
+
 @pytest.mark.parametrize("route", [support.through_backend, support.through_package])
 def test_a_failed_assertion_has_its_message_and_line(route):
     def fn(x):

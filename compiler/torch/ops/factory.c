@@ -129,6 +129,7 @@ static const struct op_row rows[] = {
 	{ "empty_strided", "default", lower_full, 0 },
 	{ "empty_permuted", "default", lower_full, 0 },
 	{ "zeros", "default", lower_full, 0 },
+	{ "_efficientzerotensor", "default", lower_full, 0 },
 	{ "ones", "default", lower_full, 1 },
 	{ "full", "default", lower_full, GIVEN_VALUE },
 	{ "new_empty", "default", lower_new_full, 0 },
