@@ -139,6 +139,19 @@ def _capture(
     return _export(module, args, kwargs, dynamic_shapes)
 
 
+def _check_scans(module: torch.fx.GraphModule) -> None:
+    """Where a scan gets one tensor twice, torch.export makes its body read only the last."""
+    for node in module.graph.find_nodes(op="call_function", target=torch.ops.higher_order.scan):
+        body, starts, _, captured = node.args[:4]
+        carried = module.get_submodule(body.target).graph.find_nodes(op="placeholder")
+        for at, start in enumerate(starts):
+            if start in (*starts[at + 1 :], *captured) and not carried[at].users:
+                raise CompileError(
+                    "PyTorch exports a scan wrongly if it starts from a tensor twice, or from one "
+                    f"that its body also uses: start it from a clone()\n{node.stack_trace or ''}"
+                )
+
+
 @_interrupts.guarded()
 def lowerable(
     model: Exportable,
@@ -147,6 +160,9 @@ def lowerable(
     dynamic_shapes: Any = None,
 ) -> ExportedProgram:
     program = _capture(model, args, kwargs, dynamic_shapes)
+    for module in program.graph_module.modules():
+        if isinstance(module, torch.fx.GraphModule):
+            _check_scans(module)
     for spec in program.call_spec:
         _structure.name_tuples(spec)
     return program if is_lowerable(program) else retrace(program)

@@ -7,7 +7,7 @@ import support
 import torch
 import torch.nn.functional as F
 from suites import dynamic
-from torch._higher_order_ops import while_loop
+from torch._higher_order_ops import scan, while_loop
 
 
 @pytest.fixture(autouse=True)
@@ -29,6 +29,25 @@ def cycles(model, calls, route=support.through_package):
 
 def line_of(function, offset):
     return f"test_dynamic.py:{function.__code__.co_firstlineno + offset}"
+
+
+@pytest.mark.parametrize("twice", [False, True])
+def test_a_scan_that_pytorch_exports_wrongly_is_refused(twice, tmp_path):
+    def model(copy):
+        def fn(x, rows):
+            def turn(state, row):
+                h, c = state
+                return (h + row * (1 if twice else x), c * 3), h.tanh() + c
+
+            return scan(turn, (copy(x), x if twice else x * 2), rows)[1]
+
+        return fn
+
+    inputs = torch.randn(2), torch.randn(3, 2)
+    with pytest.raises(muntin.CompileError, match=r"(?s)clone\(\).*return scan\("):
+        muntin.export(model(lambda x: x), inputs, tmp_path / "m.pt2")
+    support.check_calls(model(torch.clone), [inputs], support.through_package)
+    support.check_calls(model(lambda x: x), [inputs], support.through_backend)
 
 
 def test_derivatives_compile_to_a_file():

@@ -50,10 +50,11 @@ def loop(d, depth):
 
 
 def scan(d, depth):
+    """It starts from a copy: eager and compiled PyTorch differ if the body writes the start."""
     x = steps.pick(d, range(1, 6))
     body, rows = function(d, x, depth), d.randn([d.randint(1, 3), *d[x].shape])
     turn = f"lambda h, row: (*{body}(h + row), h.tanh())"
-    d.let(f"control.scan({turn}, [{x}.contiguous()], [{rows}], ())[{d.randrange(2)}]")
+    d.let(f"control.scan({turn}, [{x}.contiguous().clone()], [{rows}], ())[{d.randrange(2)}]")
 
 
 def limited(d, depth):
