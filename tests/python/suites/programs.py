@@ -114,7 +114,7 @@ class Draft(random.Random):
     def attempt(self, step):
         try:
             step(self)
-        except (RuntimeError, IndexError, ValueError):
+        except (RuntimeError, IndexError, ValueError, ZeroDivisionError):
             return
 
 
@@ -125,9 +125,9 @@ def draw(kind, seed):
     return draft.program
 
 
-def failure(program, skip):
+def failure(program, options):
     """Why the device disagrees, or None."""
-    route = functools.partial(support.without_dynamo, skip_passes=skip)
+    route = functools.partial(support.without_dynamo, **options)
     try:
         support.observe(program.build, support.eager)
     except (NameError, KeyError, RuntimeError):
@@ -152,29 +152,38 @@ def smaller(program):
             yield dataclasses.replace(program, **{field: items[:i] + items[i + 1 :]})
 
 
-def cut_down(program, skip):
-    while reduced := next((p for p in smaller(program) if failure(p, skip)), None):
+def cut_down(program, options):
+    while reduced := next((p for p in smaller(program) if failure(p, options)), None):
         program = reduced
     return program
 
 
+def machine(seed):
+    """Mostly with a small scratchpad, where the programs are tiled."""
+    choose = random.Random(seed).choice
+    return {
+        "cores": choose([1, 2, 3, 4, 7, 16]),
+        "scratchpad": choose(["128K", "128K", "256K", "512K", "4M"]),
+    }
+
+
 def settings(kind, seed):
-    """Every pass on, every pass off, and each in turn off alone and on alone."""
+    """Every pass on, here and on another machine; all off; and one off alone and on alone."""
     passes = optional_passes()
-    if kind == "views" or not passes:
-        return ["", "all"]
     one = passes[seed % len(passes)]
-    return ["", "all", one, ",".join(other for other in passes if other != one)]
+    others = ",".join(other for other in passes if other != one)
+    skips = ["", "all"] if kind == "views" else ["", "all", one, others]
+    return [*({"skip_passes": skip} for skip in skips), {"hardware": machine(seed)}]
 
 
 def check(kind, seed):
     program = draw(kind, seed)
     support.observe(program.build, support.eager)
-    for skip in settings(kind, seed):
-        if failure(program, skip):
-            least = cut_down(program, skip)
-            cures = [p for p in [*optional_passes(), "all"] if not skip and not failure(least, p)]
+    for options in settings(kind, seed):
+        if failure(program, options):
+            least = cut_down(program, options)
+            skips = [] if options.get("skip_passes") else [*optional_passes(), "all"]
+            cures = [skip for skip in skips if not failure(least, options | {"skip_passes": skip})]
             raise MismatchError(
-                f"with skip_passes={skip!r}, cured by skipping {cures}: "
-                f"{failure(least, skip)}\n{least}\n"
+                f"with {options}, cured by skipping {cures}: {failure(least, options)}\n{least}\n"
             )
