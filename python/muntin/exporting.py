@@ -143,7 +143,7 @@ def _check_scans(module: torch.fx.GraphModule) -> None:
     """Where a scan gets one tensor twice, torch.export makes its body read only the last."""
     for node in module.graph.find_nodes(op="call_function", target=torch.ops.higher_order.scan):
         body, starts, _, captured = node.args[:4]
-        carried = module.get_submodule(body.target).graph.find_nodes(op="placeholder")
+        carried = getattr(module, body.target).graph.find_nodes(op="placeholder")
         for at, start in enumerate(starts):
             if start in (*starts[at + 1 :], *captured) and not carried[at].users:
                 raise CompileError(
