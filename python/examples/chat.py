@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from demo import step
+from demo import importing, step
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CYCLES_A_SECOND = 1e9
@@ -45,9 +45,10 @@ def cache_path(arguments: argparse.Namespace, config: Any) -> Path:
 
 def prepare(arguments: argparse.Namespace) -> tuple[Any, Path]:
     """The tokenizer, and the decoder, which is compiled if the cache lacks it."""
-    with step("Importing PyTorch"):
+    with importing():
         import muntin
         import torch
+        import transformers.modeling_utils  # noqa: F401  the slow part
         from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
     try:
         tokenizer = AutoTokenizer.from_pretrained(arguments.model)

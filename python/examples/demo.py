@@ -8,6 +8,7 @@ works on it, and PyTorch just supplies the result to compare with.
 import argparse
 import contextlib
 import json
+import logging
 import shutil
 import subprocess
 import sys
@@ -44,6 +45,15 @@ def step(title: str, ticking: bool = True) -> Iterator[None]:
         if ticking:
             clock.join()
             print(file=sys.stderr)
+
+
+@contextlib.contextmanager
+def importing() -> Iterator[None]:
+    """transformers imports torchao where it is installed, which warns of its GPU libraries."""
+    logging.disable(logging.WARNING)
+    with step("Importing PyTorch"):
+        yield
+    logging.disable(logging.NOTSET)
 
 
 def muntin(*arguments: str, folder: Path) -> str:
@@ -89,11 +99,11 @@ def print_labels(logits: Any, labels: dict[int, str]) -> None:
 
 
 def demonstrate(name: str, folder: Path) -> None:
-    with step("Importing PyTorch"):
+    with importing():
         import numpy as np
         import torch
         from PIL import Image
-        from transformers import AutoModelForImageClassification  # noqa: F401  the slow part
+        from transformers import PreTrainedModel  # noqa: F401  the slow part
     with step(f"Fetching {name}", ticking=False):  # the download has its own progress bars
         model, processor, trained = load_model(name)
     pixels = processor(images=Image.open(PHOTOGRAPH), return_tensors="pt")["pixel_values"]
